@@ -1,0 +1,92 @@
+"""Learn a discrete Bayesian network from a table of cases, and say how sure it is."""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+if _TYPE_CHECKING:
+    from bnpost.api.answer import Answer, Effect
+    from bnpost.api.cases import read_cases
+    from bnpost.api.check import Check, check_update
+    from bnpost.api.evidence import compare, log_evidence
+    from bnpost.api.learn import fit, learn, search
+    from bnpost.api.network import Network, load
+    from bnpost.api.posterior import Posterior, load_posterior
+    from bnpost.api.priors import BDe
+    from bnpost.api.structure import Structure
+    from bnpost.api.validation import cross_validate
+    from bnpost.records.bayes import bayes_rule
+    from bnpost.records.beta import Beta, BetaMixture
+    from bnpost.records.cases import Cases
+    from bnpost.records.density import Density
+    from bnpost.records.dirichlet import Dirichlet
+    from bnpost.records.knowledge import Constraints, StructurePrior
+    from bnpost.records.priors import K2, BDeu
+    from bnpost.support.errors import BnpostError, BnpostWarning
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "K2",
+    "Answer",
+    "BDe",
+    "BDeu",
+    "Beta",
+    "BetaMixture",
+    "BnpostError",
+    "BnpostWarning",
+    "Cases",
+    "Check",
+    "Constraints",
+    "Density",
+    "Dirichlet",
+    "Effect",
+    "Network",
+    "Posterior",
+    "Structure",
+    "StructurePrior",
+    "bayes_rule",
+    "check_update",
+    "compare",
+    "cross_validate",
+    "fit",
+    "learn",
+    "load",
+    "load_posterior",
+    "log_evidence",
+    "read_cases",
+    "search",
+]
+
+# Names load on first use, so that `import bnpost` and `bnpost --help` do not wait for pandas.
+_HOMES = {
+    "api.answer": ("Answer", "Effect"),
+    "api.cases": ("read_cases",),
+    "api.check": ("Check", "check_update"),
+    "api.evidence": ("compare", "log_evidence"),
+    "api.learn": ("fit", "learn", "search"),
+    "api.network": ("Network", "load"),
+    "api.posterior": ("Posterior", "load_posterior"),
+    "api.priors": ("BDe",),
+    "api.structure": ("Structure",),
+    "api.validation": ("cross_validate",),
+    "records.bayes": ("bayes_rule",),
+    "records.beta": ("Beta", "BetaMixture"),
+    "records.cases": ("Cases",),
+    "records.density": ("Density",),
+    "records.dirichlet": ("Dirichlet",),
+    "records.knowledge": ("Constraints", "StructurePrior"),
+    "records.priors": ("BDeu", "K2"),
+    "support.errors": ("BnpostError", "BnpostWarning"),
+}
+
+if not _TYPE_CHECKING:  # A type checker that saw this would accept any misspelt name.
+
+    def __getattr__(name: str) -> object:
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(_import_module(f"bnpost.{home}"), name)
+        raise AttributeError(f"module 'bnpost' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""Cross-checks of closed forms against samplers, and of models against their cases."""

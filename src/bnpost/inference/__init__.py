@@ -1,0 +1,1 @@
+"""Probabilities from tables: arrays in, arrays out."""

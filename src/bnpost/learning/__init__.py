@@ -1,0 +1,1 @@
+"""From cases to tables and structures."""

@@ -1,0 +1,1 @@
+"""Frozen records, which are all that the layers below the facade see."""

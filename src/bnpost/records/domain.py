@@ -1,0 +1,110 @@
+"""Variables and their states: where names become integers."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from bnpost.support.errors import BnpostError, suggestion, unknown
+
+State = Hashable
+MISSING = -1
+
+
+@dataclass(frozen=True)
+class Bins:
+    """Cut points that turn numbers or dates into ordered states.
+
+    State i holds the values in [cuts[i-1], cuts[i]); the first and last are open-ended.
+    Dates are cut as seconds since 1970.
+    """
+
+    cuts: tuple[float, ...]
+    kind: Literal["number", "date"] = "number"
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A name and its states, which are exclusive and exhaustive."""
+
+    name: str
+    states: tuple[State, ...]
+    bins: Bins | None = None
+
+    def __post_init__(self) -> None:
+        if not self.states:
+            raise BnpostError(f"{self.name!r} has no states.")
+        if len(self._codes) < len(self.states):
+            twice = next(s for i, s in enumerate(self.states) if self._codes[s] != i)
+            raise BnpostError(f"{self.name!r} has the state {twice!r} twice.")
+
+    @cached_property
+    def _codes(self) -> dict[State, int]:
+        return {state: code for code, state in enumerate(self.states)}
+
+    def code(self, value: object) -> int:
+        """Return the position of a state, or of the bin that holds a raw value."""
+        if isinstance(value, Hashable) and value in self._codes:
+            return self._codes[value]
+        raise BnpostError(
+            f"{self.name!r} has no state {value!r}. {suggestion(value, self.states)} "
+            f"To allow a new state, declare it: states={{{self.name!r}: [...]}}."
+        )
+
+
+@dataclass(frozen=True)
+class Domain:
+    """The variables of a problem. A variable's id is its place in sorted name order.
+
+    `declared` lists the ids in the user's own order, which is for display and changes no result.
+    """
+
+    variables: tuple[Variable, ...]
+    declared: tuple[int, ...]
+
+    @classmethod
+    def of(cls, variables: Iterable[Variable]) -> "Domain":
+        """Number the variables, given in the user's order."""
+        given = list(variables)
+        ordered = sorted(given, key=lambda variable: variable.name)
+        ids = {variable.name: i for i, variable in enumerate(ordered)}
+        for i, variable in enumerate(ordered):
+            if ids[variable.name] != i:
+                raise BnpostError(f"The variable {variable.name!r} is named twice.")
+        return cls(tuple(ordered), tuple(ids[variable.name] for variable in given))
+
+    def __len__(self) -> int:
+        return len(self.variables)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The names, by id."""
+        return tuple(variable.name for variable in self.variables)
+
+    @cached_property
+    def cards(self) -> tuple[int, ...]:
+        """The number of states, by id."""
+        return tuple(len(variable.states) for variable in self.variables)
+
+    @cached_property
+    def _ids(self) -> dict[str, int]:
+        return {name: i for i, name in enumerate(self.names)}
+
+    def id(self, name: object, where: str = "") -> int:
+        """Return a variable's id, or refuse the name and suggest the nearest."""
+        if isinstance(name, str) and name in self._ids:
+            return self._ids[name]
+        raise unknown("variable", name, self.names, where)
+
+    def states(self) -> dict[str, list[State]]:
+        """Return a fresh dict of each variable's states, in the user's order."""
+        return {self.names[i]: list(self.variables[i].states) for i in self.declared}
+
+    def assignment(self, values: Mapping[str, object] | None, where: str) -> dict[int, int]:
+        """Turn {name: state} into {id: code}, sorted by id."""
+        if values is None:
+            return {}
+        if not hasattr(values, "items"):
+            raise BnpostError(f"{where} must be a dict of variable to state, not {values!r}.")
+        by_id = {self.id(name, where): value for name, value in values.items()}
+        return {i: self.variables[i].code(by_id[i]) for i in sorted(by_id)}

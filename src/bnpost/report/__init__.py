@@ -1,0 +1,1 @@
+"""Pages and pictures. A report lays results out and computes no statistics."""

@@ -1,0 +1,1 @@
+"""Errors, argument checks, progress, threads, compiling and safe writing."""

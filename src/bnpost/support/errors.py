@@ -1,0 +1,47 @@
+"""The one error, the one warning, and the wording that refusals share."""
+
+import difflib
+import sys
+import warnings
+from collections.abc import Iterable
+from types import FrameType
+
+
+class BnpostError(ValueError):
+    """A refusal. Its message names the variable, state, row or line at fault."""
+
+
+class BnpostWarning(UserWarning):
+    """Something was dropped, binned, guessed or approximated."""
+
+
+def warn(message: str) -> None:
+    """Give a `BnpostWarning` that points at the caller's line, outside this package."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "bnpost":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, BnpostWarning, stacklevel=level)
+
+
+def listing(items: Iterable[object], most: int = 12) -> str:
+    """Join the reprs of the first few items, and count the rest."""
+    every = list(items)
+    shown = ", ".join(repr(item) for item in every[:most])
+    return shown if len(every) <= most else f"{shown} and {len(every) - most} more"
+
+
+def suggestion(name: object, known: Iterable[object]) -> str:
+    """Return a sentence with the nearest known name, or with all of them if none is near."""
+    choices = list(known)
+    folded = {str(choice).casefold(): choice for choice in choices}
+    near = difflib.get_close_matches(str(name).casefold(), folded, n=1)
+    if near:
+        return f"Did you mean {folded[near[0]]!r}?"
+    return f"The choices are {listing(choices)}."
+
+
+def unknown(kind: str, name: object, known: Iterable[object], where: str = "") -> BnpostError:
+    """Build the refusal of a name, such as ``Unknown variable 'Rian' in given. Did you…``."""
+    place = f" in {where}" if where else ""
+    return BnpostError(f"Unknown {kind} {name!r}{place}. {suggestion(name, known)}")
