@@ -1,0 +1,238 @@
+"""A Bayesian network whose tables are known."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bnpost.api.questions import Questions
+from bnpost.api.structure import Structure
+from bnpost.backends import pgmpy_models
+from bnpost.formats.networks import literal
+from bnpost.records.domain import State, Variable
+from bnpost.records.mixture import Ensemble
+from bnpost.records.model import Model
+from bnpost.support import arguments
+from bnpost.support.errors import BnpostError, listing
+from bnpost.support.files import PathLike
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from bnpost.api.answer import Answer, Effect
+
+MAX_SAMPLED_CELLS = 2**30
+
+
+class Network(Questions):
+    """Variables, a graph, and a table of probabilities for each variable given its parents.
+
+    Parameters
+    ----------
+    states : dict of str to list
+        Each variable's states.
+    parents : dict of str to list of str, optional
+        Each variable's parents. A variable that is left out has none.
+    tables : dict
+        Each variable's table: a dict from a tuple of parent states to a row, or an array with an
+        axis for each parent, in the order of `parents`, and a last one for the variable. A row
+        is a list in the order of the states, or a dict by state. It must sum to 1; one that
+        misses by rounding alone is rescaled, with a warning if it misses by more than 1e-6.
+
+    Examples
+    --------
+    >>> net = Network(
+    ...     states={"Rain": ["yes", "no"], "Wet": ["yes", "no"]},
+    ...     parents={"Wet": ["Rain"]},
+    ...     tables={"Rain": [0.2, 0.8], "Wet": {("yes",): [0.9, 0.1], ("no",): [0.1, 0.9]}},
+    ... )
+    >>> round(net.probability({"Rain": "yes", "Wet": "yes"}), 2)
+    0.18
+    """
+
+    _model: Model
+
+    def __init__(
+        self,
+        states: Mapping[str, Iterable[State]],
+        parents: Mapping[str, Sequence[str]] | None = None,
+        tables: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._hold(literal.read(states, parents, {} if tables is None else tables))
+
+    @classmethod
+    def _of(cls, model: Model) -> "Network":
+        network = cls.__new__(cls)
+        network._hold(model)
+        return network
+
+    def _hold(self, model: Model) -> None:
+        self._model = model
+        self._domain = model.domain
+        self._ensemble = Ensemble.of(model)
+        self._seed = 0
+        self._cases = None
+
+    @classmethod
+    def from_pgmpy(cls, model: Any) -> "Network":
+        """Copy a pgmpy `DiscreteBayesianNetwork` that has a `TabularCPD` for each variable."""
+        return cls(*pgmpy_models.from_pgmpy(model))
+
+    def to_pgmpy(self) -> Any:
+        """Return a copy as a pgmpy `DiscreteBayesianNetwork`."""
+        return pgmpy_models.to_pgmpy(self._model)
+
+    @property
+    def states(self) -> dict[str, list[State]]:
+        """Each variable's states."""
+        return self._domain.states()
+
+    @property
+    def variables(self) -> list[str]:
+        """The names of the variables."""
+        return list(self.states)
+
+    @property
+    def structure(self) -> Structure:
+        """The graph."""
+        return Structure._of(self._domain, self._model.dag)
+
+    @property
+    def notes(self) -> list[str]:
+        """An empty list: nothing about a network with known tables is approximate."""
+        return []
+
+    def table(self, name: str) -> pd.DataFrame:
+        """Return P(variable | parents): a row per setting of the parents, a column per state."""
+        child = self._domain.id(name)
+        parents = [_index(self._domain.variables[i]) for i in self._model.dag.parents[child]]
+        rows = pd.MultiIndex.from_product(parents) if len(parents) > 1 else [*parents, None][0]
+        return pd.DataFrame(
+            self._model.tables[child].reshape(-1, self._domain.cards[child]),
+            index=rows,
+            columns=_index(self._domain.variables[child]),
+            copy=True,
+        )
+
+    def probability(self, case: Mapping[str, State]) -> float:
+        """Return the probability of a whole case by the chain rule: ∏ P(xᵢ | parents of xᵢ).
+
+        Parameters
+        ----------
+        case : dict of str to state
+            A state for every variable. For fewer, use `query` or `log_probability`.
+        """
+        codes = self._domain.assignment(case, "the case")
+        if lacking := [self._domain.names[i] for i in self._domain.declared if i not in codes]:
+            raise BnpostError(
+                f"The case has no state for {listing(lacking)}. The chain rule needs every "
+                "variable; query and log_probability sum out the others."
+            )
+        families = zip(self._model.tables, self._model.dag.parents, strict=True)
+        return math.prod(
+            float(table[tuple(codes[v] for v in (*parents, child))])
+            for child, (table, parents) in enumerate(families)
+        )
+
+    def sample(self, n: int, *, seed: int = 0) -> pd.DataFrame:
+        """Draw cases from the network.
+
+        Parameters
+        ----------
+        n : int
+            How many.
+        seed : int
+            The same seed gives the same cases.
+
+        Returns
+        -------
+        DataFrame
+            A categorical column per variable. It keeps every state, drawn or not.
+        """
+        from bnpost.inference.sampling import sample
+
+        if arguments.whole("n", n) * len(self._domain) > MAX_SAMPLED_CELLS:
+            raise BnpostError(
+                f"{n:,} cases of {len(self._domain):,} variables pass the limit of "
+                f"{MAX_SAMPLED_CELLS:,} cells. Draw them in batches with different seeds."
+            )
+        codes = sample(self._model, int(n), np.random.default_rng(arguments.whole("seed", seed)))
+        columns = {
+            self._domain.names[i]: pd.Categorical.from_codes(
+                codes[:, i], _index(self._domain.variables[i]).rename(None), validate=False
+            )
+            for i in self._domain.declared
+        }
+        return pd.DataFrame(columns, copy=False)
+
+    def save(self, path: PathLike) -> Path:
+        """Write the network in the format that the file's ending names, and return the path.
+
+        `.toml` loses nothing. `.bif`, `.xmlbif` (or `.xml`), `.net` and `.xdsl` are for other
+        programs; what they cannot hold is refused or warned of. Add `.gz` to compress any of
+        these. `.dot` (or `.gv`) and `.dagitty` hold the graph alone.
+        """
+        from bnpost.formats.networks import files
+
+        return files.save(self._model, path)
+
+    def report(
+        self,
+        path: PathLike,
+        *,
+        answers: "Iterable[Answer | Effect]" = (),
+        title: str | None = None,
+    ) -> Path:
+        """Write one HTML file that works offline, and return its path.
+
+        Parameters
+        ----------
+        path : path
+            Where to write.
+        answers : list of Answer or Effect
+            Results of `query` and `effect` to show.
+        title : str, optional
+            The heading of the page.
+        """
+        from bnpost.api.reporting import network_report
+
+        return network_report(self, path, answers=answers, title=title)
+
+    def plot(self) -> "Figure":
+        """Draw the graph."""
+        from bnpost.api import plots
+
+        return plots.plot(self)
+
+    def __repr__(self) -> str:
+        return f"Network({len(self._domain)} variables, {len(self._model.dag.edges)} edges)"
+
+    def _repr_html_(self) -> str:
+        from bnpost.api import display
+
+        return display.html(self)
+
+
+def _index(variable: Variable) -> "pd.Index[Any]":
+    # Left to itself, pandas would turn the states 1 and 2.5 into 1.0 and 2.5.
+    mixed = len(set(map(type, variable.states))) > 1
+    return pd.Index(
+        variable.states, dtype=object if mixed else None, name=variable.name, tupleize_cols=False
+    )
+
+
+def load(path: PathLike) -> Network:
+    """Read a network from a file.
+
+    Parameters
+    ----------
+    path : path
+        A file ending in `.toml`, `.bif`, `.xmlbif` (or `.xml`), `.net` (Hugin) or `.xdsl`
+        (GeNIe), perhaps followed by `.gz`.
+    """
+    from bnpost.formats.networks import files
+
+    return Network._of(files.load(path))

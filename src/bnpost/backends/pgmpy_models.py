@@ -1,0 +1,81 @@
+"""Networks as pgmpy's objects, and d-separation."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from bnpost.records.graph import Dag
+from bnpost.records.model import Model
+from bnpost.support.errors import BnpostError
+
+
+def to_pgmpy(model: Model, *, ids: bool = False) -> Any:
+    """Build a `DiscreteBayesianNetwork`. With `ids`, variables and states are their numbers."""
+    from pgmpy.factors.discrete import TabularCPD
+    from pgmpy.models import DiscreteBayesianNetwork
+
+    domain = model.domain
+    names = range(len(domain)) if ids else domain.names
+    states = [range(len(v.states)) if ids else v.states for v in domain.variables]
+    order = range(len(domain)) if ids else domain.declared
+    network = DiscreteBayesianNetwork()
+    network.add_nodes_from(names[i] for i in order)
+    network.add_edges_from([(names[p], names[i]) for i in order for p in model.dag.parents[i]])
+    for child in order:
+        parents = model.dag.parents[child]
+        table = TabularCPD(
+            names[child],
+            domain.cards[child],
+            model.tables[child].reshape(-1, domain.cards[child]).T.copy(),
+            evidence=[names[p] for p in parents],
+            evidence_card=[domain.cards[p] for p in parents],
+            state_names={names[v]: list(states[v]) for v in (child, *parents)},
+        )
+        network.add_cpds(table)
+    return network
+
+
+def from_pgmpy(network: Any) -> tuple[dict[Any, Any], dict[Any, Any], dict[Any, Any]]:
+    """Return the states, parents and tables of a `DiscreteBayesianNetwork`, by name."""
+    from pgmpy.factors.discrete import TabularCPD
+    from pgmpy.models import DiscreteBayesianNetwork
+
+    if not isinstance(network, DiscreteBayesianNetwork):
+        raise BnpostError(f"Expected a DiscreteBayesianNetwork, not a {type(network).__name__}.")
+    cpds = {cpd.variable: cpd for cpd in network.cpds if isinstance(cpd, TabularCPD)}
+    for name in network.nodes:
+        if name not in cpds:
+            raise BnpostError(f"The pgmpy model has no TabularCPD for {name!r}.")
+        if set(cpds[name].variables[1:]) != set(network.predecessors(name)):
+            raise BnpostError(f"The table of {name!r} and the graph give it different parents.")
+    states = {name: list(cpds[name].state_names[name]) for name in network.nodes}
+    parents = {name: list(cpds[name].variables[1:]) for name in states}
+    return states, parents, {name: _aligned(cpds[name], states) for name in states}
+
+
+def _aligned(cpd: Any, states: dict[Any, list[Any]]) -> Any:
+    """Put the child last, and each parent's states in the order of the parent's own table."""
+    table = np.moveaxis(np.asarray(cpd.values), 0, -1)
+    for axis, parent in enumerate(cpd.variables[1:]):
+        listed = list(cpd.state_names[parent])
+        if len(listed) != len(states[parent]) or set(listed) != set(states[parent]):
+            raise BnpostError(
+                f"The table of {cpd.variable!r} gives {parent!r} the states {listed}, "
+                f"but its own table has {states[parent]}."
+            )
+        table = table.take([listed.index(state) for state in states[parent]], axis=axis)
+    return table
+
+
+def separated(
+    dag: Dag, first: Collection[int], second: Collection[int], given: Collection[int]
+) -> bool:
+    """Say whether `given` blocks every path between two sets of variables."""
+    from pgmpy.base import DAG
+
+    graph = DAG()
+    graph.add_nodes_from(range(len(dag)))
+    graph.add_edges_from(dag.edges)
+    reached = graph.active_trail_nodes(list(first), observed=list(given))
+    return all(each.isdisjoint(second) for each in reached.values())

@@ -1,0 +1,1 @@
+"""Networks as people and other programs write them down."""
