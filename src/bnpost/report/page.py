@@ -1,0 +1,211 @@
+"""The blocks that a page is made of, and the calls that turn them into HTML.
+
+Every string in a block is plain text: the template escapes it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from bnpost.report import numbers
+from bnpost.report.drawing import Link, draw
+from bnpost.report.images import Image, embed
+from bnpost.support.files import PathLike, write_atomically
+
+if TYPE_CHECKING:
+    import jinja2
+    import matplotlib.figure
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    """Running text. A `quiet` paragraph is small print."""
+
+    text: str
+    quiet: bool = False
+
+
+@dataclass(frozen=True)
+class Items:
+    """A list of sentences."""
+
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Labelled values, a line each."""
+
+    facts: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A formula in Unicode text, on a line of its own."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Code:
+    """Source code, or what it printed."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Bar:
+    """A table cell that draws a probability, and its interval if it has one."""
+
+    value: float
+    lower: float | None = None
+    upper: float | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of cells. A cell is a `Bar`, a number, or anything else, which is shown as text."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    caption: str = ""
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, caption: str = "", *, index: bool = True) -> Table:
+        """Lay out a DataFrame. Its index gives the first columns, unless `index` is False."""
+        names = [str(name or "") for name in frame.index.names] if index else []
+        levels = [frame.index.get_level_values(i) for i in range(len(names))]
+        columns = [*map(_labels, levels), *(column for _, column in frame.items())]
+        return cls([*names, *map(str, frame.columns)], list(zip(*columns, strict=True)), caption)
+
+    @property
+    def numeric(self) -> list[bool]:
+        """Which columns hold numbers, and so line up on the right."""
+        columns = range(len(self.header))
+        return [any(numbers.is_number(row[i]) for row in self.rows) for i in columns]
+
+
+def _labels(level: pd.Index) -> list[str]:
+    return [str(label) for label in level]
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A Matplotlib figure. The caption says what it shows, also to those who cannot see it."""
+
+    figure: matplotlib.figure.Figure
+    caption: str
+
+    @property
+    def image(self) -> Image:
+        """The picture as it goes into the page."""
+        return embed(self.figure)
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Variables, and links between them: (parent, child) pairs, or `Link`s that say more."""
+
+    variables: Sequence[str]
+    links: Sequence[Link | tuple[str, str]]
+    caption: str
+
+
+@dataclass(frozen=True)
+class Panel:
+    """The place where a reader puts questions to the model, which `assets/ask.js` answers."""
+
+    model: Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class Box:
+    """Blocks in a frame, for what must be seen first. Boxes in a row share the width."""
+
+    title: str
+    blocks: Sequence[Block]
+    tone: Literal["plain", "good", "doubt", "bad"] = "plain"
+
+
+@dataclass(frozen=True)
+class Row:
+    """Blocks side by side where the page is wide enough."""
+
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Section:
+    """Blocks under a heading. Sections nest, and a `folded` one opens on a click."""
+
+    title: str
+    blocks: Sequence[Block]
+    folded: bool = False
+
+
+Block = (
+    Paragraph
+    | Items
+    | Facts
+    | Formula
+    | Code
+    | Table
+    | Figure
+    | Graph
+    | Panel
+    | Box
+    | Row
+    | Section
+)
+
+
+def render(title: str, blocks: Sequence[Block], *, subtitle: str = "") -> str:
+    """Return a whole page, which needs no other file and no network.
+
+    The blocks before the first section open the page; a list of the sections follows them.
+    """
+    first = next((i for i, each in enumerate(blocks) if isinstance(each, Section)), len(blocks))
+    return _template("page.html").render(
+        title=title,
+        subtitle=subtitle,
+        opening=blocks[:first],
+        body=blocks[first:],
+        asks=any(isinstance(block, Panel) for block in _walk(blocks)),
+    )
+
+
+def write(path: PathLike, title: str, blocks: Sequence[Block], *, subtitle: str = "") -> Path:
+    """Render a page into a file, and return its path."""
+    return write_atomically(path, render(title, blocks, subtitle=subtitle).encode())
+
+
+def fragment(blocks: Sequence[Block]) -> str:
+    """Return HTML that can stand inside another page, such as a notebook."""
+    return _template("fragment.html").render(body=blocks)
+
+
+def _walk(blocks: Sequence[Block]) -> Iterator[Block]:
+    for block in blocks:
+        yield block
+        if isinstance(block, Section | Box | Row):
+            yield from _walk(block.blocks)
+
+
+@cache
+def _template(name: str) -> jinja2.Template:
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("bnpost.report", "assets"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(draw=draw, numbers=numbers, kind=lambda block: type(block).__name__)
+    return environment.get_template(name)
