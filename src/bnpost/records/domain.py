@@ -1,26 +1,16 @@
 """Variables and their states: where names become integers."""
 
+from bisect import bisect_right
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
-from bnpost.support.errors import BnpostError, suggestion, unknown
+from bnpost.records import spelling
+from bnpost.records.bins import Bins, position
+from bnpost.support.errors import BnpostError, listing, suggestion, unknown
 
 State = Hashable
 MISSING = -1
-
-
-@dataclass(frozen=True)
-class Bins:
-    """Cut points that turn numbers or dates into ordered states.
-
-    State i holds the values in [cuts[i-1], cuts[i]); the first and last are open-ended.
-    Dates are cut as seconds since 1970.
-    """
-
-    cuts: tuple[float, ...]
-    kind: Literal["number", "date"] = "number"
 
 
 @dataclass(frozen=True)
@@ -29,7 +19,8 @@ class Variable:
 
     name: str
     states: tuple[State, ...]
-    bins: Bins | None = None
+    bins: Bins | None = None  # they are the first states
+    missing_as_state: bool = False  # whether a blank cell is read as the last state
 
     def __post_init__(self) -> None:
         if not self.states:
@@ -42,12 +33,56 @@ class Variable:
     def _codes(self) -> dict[State, int]:
         return {state: code for code, state in enumerate(self.states)}
 
+    @cached_property
+    def _meanings(self) -> dict[Hashable, int | None]:
+        found: dict[Hashable, int | None] = {}
+        for code, state in enumerate(self.states):
+            key = spelling.meaning(state)
+            found[key] = None if key in found else code
+        return found
+
+    @property
+    def blank(self) -> int:
+        """The code of a blank cell."""
+        return len(self.states) - 1 if self.missing_as_state else MISSING
+
+    def find(self, value: object) -> int | None:
+        """Return the position of a state, or of the bin that holds a raw value, or else None."""
+        try:
+            code = self._codes.get(value)
+        except TypeError:  # not hashable
+            return None
+        if code is None and isinstance(value, str):
+            code = self._codes.get(spelling.tidy(value))
+        if code is None and self.bins and (place := position(value, self.bins.kind)) is not None:
+            code = bisect_right(self.bins.cuts, place)
+        return code
+
+    def match(self, value: object) -> int | None:
+        """Like `find`, but also take another spelling that can mean only one state."""
+        code = self.find(value)
+        return self._meanings.get(spelling.meaning(value)) if code is None else code
+
     def code(self, value: object) -> int:
         """Return the position of a state, or of the bin that holds a raw value."""
-        if isinstance(value, Hashable) and value in self._codes:
-            return self._codes[value]
-        raise BnpostError(
-            f"{self.name!r} has no state {value!r}. {suggestion(value, self.states)} "
+        if (code := self.find(value)) is None:
+            raise self.refusal(value)
+        return code
+
+    def parse(self, text: str) -> State:
+        """Return the state that typed text stands for, whatever the type of the states."""
+        if (code := self.match(text)) is None:
+            raise self.refusal(text)
+        return self.states[code]
+
+    def refusal(self, value: object, place: str = "") -> BnpostError:
+        """Build the error for a value that is no state."""
+        start = f"{self.name!r} has no state {value!r}" + (f" ({place})." if place else ".")
+        if self.bins:
+            raw = "a number" if self.bins.kind == "number" else "a date such as '2024-12-31'"
+            return BnpostError(f"{start} Give {raw}, or one of {listing(self.states)}.")
+        return BnpostError(
+            f"{start} {suggestion(value, self.states)} "
             f"To allow a new state, declare it: states={{{self.name!r}: [...]}}."
         )
 

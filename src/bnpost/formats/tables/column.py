@@ -1,0 +1,79 @@
+"""A column as its distinct values, which is what every decision about it looks at."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bnpost.support.arrays import Bools, Floats
+from bnpost.support.errors import BnpostError
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Row r holds `values[picks[r]]`, or is blank where the pick is −1."""
+
+    name: str
+    values: NDArray[Any]  # numbers, datetime64, or Python objects
+    picks: NDArray[np.signedinteger[Any]]
+    categorical: bool = False
+
+    @classmethod
+    def of(cls, name: str, series: "pd.Series[Any]") -> "Column":
+        """Find the distinct values of a series. A Categorical's are its categories."""
+        array = series.array
+        if isinstance(array, pd.Categorical):
+            return cls(name, objects(array.categories.tolist()), array.codes, categorical=True)
+        try:
+            picks, values = array.factorize()
+        except (TypeError, NotImplementedError):
+            raise BnpostError(
+                f"The cells of {name!r} hold lists or other things that cannot be states. "
+                f"Leave it out with ignore=[{name!r}]."
+            ) from None
+        return cls(name, _plain(values), picks)
+
+    def spread(self, by_value: NDArray[Any], blank: object) -> NDArray[Any]:
+        """Turn an array with an item per value into one with an item per row."""
+        return np.append(by_value, np.array([blank], by_value.dtype)).take(self.picks, axis=0)
+
+    def totals(self, weights: Floats | None) -> Floats:
+        """Return the number of cases that hold each value."""
+        return np.bincount(self.picks + 1, weights, len(self.values) + 1)[1:].astype(np.float64)
+
+    def first_row(self, value: int) -> int:
+        """Return the position of the first row that holds `values[value]`."""
+        return int(np.argmax(self.picks == value))
+
+    def without(self, blank: Bools) -> "Column":
+        """Make blank the cells that hold the marked values."""
+        if not blank.any():
+            return self
+        moved = np.where(blank, -1, np.cumsum(~blank) - 1)
+        return replace(self, values=self.values[~blank], picks=self.spread(moved, -1))
+
+    def recast(self, values: NDArray[Any]) -> "Column":
+        """Put new values in place of the old, and merge those that are now equal."""
+        moved, merged = pd.factorize(values)
+        same = len(merged) == len(values)
+        return replace(self, values=merged, picks=self.picks if same else self.spread(moved, -1))
+
+
+def objects(items: list[Any]) -> NDArray[np.object_]:
+    """Return a flat array of Python objects, even if they are tuples."""
+    return np.fromiter(items, dtype=object, count=len(items))
+
+
+def _plain(values: Any) -> NDArray[Any]:
+    """Turn any of pandas' arrays into one of NumPy's, holding Python's own scalars if objects."""
+    if values.dtype.kind == "M":
+        return pd.to_datetime(values, utc=True).tz_localize(None).to_numpy()  # type: ignore[no-any-return]
+    if values.dtype.kind in "iuf":
+        numbers = np.asarray(values)
+        # Through text, a float32's 0.1 stays 0.1 and does not become 0.10000000149.
+        narrow = numbers.dtype.kind == "f" and numbers.itemsize < 8
+        return numbers.astype(str).astype(np.float64) if narrow else numbers
+    items = values.tolist()
+    return objects([v.item() if isinstance(v, np.number | np.bool_ | np.str_) else v for v in items])
