@@ -9,12 +9,12 @@ from functools import cache
 
 import numpy as np
 import pytest
+from brute import all_dags
 
 from bnpost.backends.pgmpy_search import climb, pass_seconds
 from bnpost.records.graph import Dag
 from bnpost.records.space import Space
 from bnpost.support.errors import BnpostError
-from brute import all_dags
 
 SIZE = 4
 EMPTY = Dag.of(SIZE, [])
