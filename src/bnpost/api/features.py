@@ -1,0 +1,157 @@
+"""The questions about structure that a Posterior answers."""
+
+import numpy as np
+import pandas as pd
+
+from bnpost.learning import features
+from bnpost.learning.space import space
+from bnpost.records.belief import Belief
+from bnpost.records.knowledge import StructurePrior
+from bnpost.support import arguments
+from bnpost.support.arrays import Bools, Floats
+from bnpost.support.errors import BnpostError, warn
+
+
+class Features:
+    """The part of `Posterior` that describes its structures."""
+
+    _belief: Belief
+
+    def edge_probabilities(self) -> pd.DataFrame:
+        """Return the probability of each edge: the sum of P(S | D) over the structures with it.
+
+        Returns
+        -------
+        DataFrame
+            The row is the parent and the column the child.
+        """
+        return self._square(self._belief.learned.edges, "parent", "child")
+
+    def adjacency_probabilities(self) -> pd.DataFrame:
+        """Return the probability that an edge joins two variables, in either direction.
+
+        Returns
+        -------
+        DataFrame
+            Symmetric, with a row and a column per variable.
+        """
+        edges = self._belief.learned.edges
+        return self._square(np.minimum(edges + edges.T, 1.0))
+
+    def path_probabilities(self) -> pd.DataFrame:
+        """Return the probability of a directed path from one variable to another.
+
+        If the posterior holds drawn structures, as `notes` then says, this is a share of the draws.
+
+        Returns
+        -------
+        DataFrame
+            The row is the ancestor and the column the descendant.
+        """
+        return self._square(features.paths(self._belief.learned.mixture), "ancestor", "descendant")
+
+    def blanket_probabilities(self) -> pd.DataFrame:
+        """Return the probability that one variable is in another's Markov blanket.
+
+        A blanket is a variable's parents, its children and their other parents. If the posterior
+        holds drawn structures, as `notes` then says, this is a share of the draws.
+
+        Returns
+        -------
+        DataFrame
+            Symmetric, with a row and a column per variable.
+        """
+        return self._square(features.blankets(self._belief.learned.mixture))
+
+    def edges(self, *, threshold: float = 0.05) -> pd.DataFrame:
+        """List the likely edges, the most probable first.
+
+        Parameters
+        ----------
+        threshold : float
+            The least probability of a listed edge. The best structure's edges are always listed.
+
+        Returns
+        -------
+        DataFrame
+            A row per edge: `parent`, `child`, `probability`, that of the `reverse` edge, their sum
+            `adjacency`, `in_best`, and `oriented`. `oriented` is False if the data cannot tell the
+            direction: the most probable structure with the edge has an equivalent with its
+            reverse, which neither the constraints nor the experiments in the cases rule out.
+        """
+        if arguments.non_negative("threshold", threshold) > 1:
+            raise BnpostError(f"threshold must lie between 0 and 1, not {threshold!r}.")
+        learned = self._belief.learned
+        edges, best = learned.edges, learned.ranking.dags[0].matrix()
+        listed = best | ((edges >= threshold) & (edges > 0))
+        parent, child = np.nonzero(listed)
+        names = np.array(self._belief.domain.names, dtype=object)
+        table = pd.DataFrame(
+            {
+                "parent": names[parent],
+                "child": names[child],
+                "probability": edges[listed],
+                "reverse": edges.T[listed],
+                "adjacency": np.minimum(edges + edges.T, 1.0)[listed],
+                "in_best": best[listed],
+                "oriented": features.oriented(learned, self._fixed_edges(), listed)[listed],
+            }
+        )
+        order = np.argsort(-edges[listed].round(9), kind="stable")
+        return table.iloc[order].reset_index(drop=True)
+
+    def structures(self, k: int = 10, *, equivalent: bool = False) -> pd.DataFrame:
+        """List the most probable structures, best first. Ties go by sorted edge names.
+
+        Parameters
+        ----------
+        k : int
+            The most rows to return.
+        equivalent : bool
+            Give one row to each class of structures that the data cannot tell apart. It shows the
+            best member's edges and evidence, and the sum of the members' probabilities.
+
+        Returns
+        -------
+        DataFrame
+            `edges` as a list of (parent, child), `log_evidence` and `probability`. With
+            `equivalent`, also `members`: how many of the ranked structures are in the class.
+        """
+        k = arguments.whole("k", k, 1)
+        ranking, names = self._belief.learned.ranking, self._belief.domain.names
+        if equivalent:
+            rows = features.groups(ranking, self._fixed_edges())[:k]
+        else:
+            rows = [features.Group((i,), p) for i, p in enumerate(ranking.probability[:k].tolist())]
+        if len(rows) < k and (share := float(ranking.probability.sum())) < 0.99:
+            warn(
+                f"Only {len(ranking.dags):,} structures are ranked. They hold {share:.2%} of the "
+                "posterior."
+            )
+        leaders = [row.places[0] for row in rows]
+        table = pd.DataFrame(
+            {
+                "edges": [
+                    [(names[p], names[c]) for p, c in ranking.dags[i].edges] for i in leaders
+                ],
+                "log_evidence": ranking.log_evidence[leaders],
+                "probability": [row.probability for row in rows],
+            }
+        )
+        return table.assign(members=[len(row.places) for row in rows]) if equivalent else table
+
+    def _fixed_edges(self) -> Bools:
+        belief = self._belief
+        allowed = space(belief.domain, belief.setup.constraints, StructurePrior())
+        return features.fixed_edges(allowed, belief.cases)
+
+    def _square(
+        self, matrix: Floats, rows: str | None = None, columns: str | None = None
+    ) -> pd.DataFrame:
+        domain = self._belief.domain
+        names = [domain.names[i] for i in domain.declared]
+        return pd.DataFrame(
+            matrix[np.ix_(domain.declared, domain.declared)],
+            index=pd.Index(names, name=rows),
+            columns=pd.Index(names, name=columns),
+        )
