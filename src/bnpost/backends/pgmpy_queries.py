@@ -1,0 +1,23 @@
+"""One query by pgmpy's variable elimination."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from bnpost.backends.pgmpy_models import to_pgmpy
+from bnpost.records.model import Model
+from bnpost.support.arrays import Floats
+
+
+def eliminate(model: Model, targets: Sequence[int], seen: Mapping[int, int]) -> Floats:
+    """Return P(targets | seen), with an axis for each target.
+
+    pgmpy notices neither impossible evidence nor underflow, so the caller must rule them out.
+    """
+    from pgmpy.inference import VariableElimination
+
+    # The other orders drop one of two identical factors.
+    factor = VariableElimination(to_pgmpy(model, ids=True)).query(
+        list(targets), dict(seen), elimination_order="greedy", show_progress=False
+    )
+    return np.asarray(factor.values, dtype=np.float64)

@@ -1,0 +1,156 @@
+"""The order in which factors are multiplied, and its size, found before any memory is taken."""
+
+import heapq
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from opt_einsum import paths
+
+from bnpost.support.errors import BnpostError
+
+Scope = tuple[int, ...]
+
+MAX_STEP_CELLS = 2**25
+MAX_TOTAL_CELLS = 2**28
+# Past this many cells a second opinion on the order costs less than it may save.
+_WORTH_A_SECOND_ORDER = 2**16
+
+
+class TooLargeError(BnpostError):
+    """Exact elimination would not fit in memory."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Pairwise products. The operands are the factors, then each step's result in turn."""
+
+    steps: tuple[tuple[int, int, Scope], ...]  # two operands, and the variables left unsummed
+    widest: int  # the cells of the largest product
+    cells: int  # the cells of all factors and products
+
+    @property
+    def fits(self) -> bool:
+        """Whether the plan is within the limits."""
+        return self.widest <= MAX_STEP_CELLS and self.cells <= MAX_TOTAL_CELLS
+
+    def refuse_if_large(self) -> None:
+        """Refuse a plan that is past the limits, with its size and the way out."""
+        if not self.fits:
+            raise TooLargeError(
+                f"Exact elimination would need a table of {_count(self.widest)} cells, and "
+                f"{_count(self.cells)} cells in all; the limits are {MAX_STEP_CELLS:,} and "
+                f"{MAX_TOTAL_CELLS:,}. query(..., method='weighting') estimates an answer by "
+                "likelihood weighting and gives its Monte Carlo error."
+            )
+
+
+def _count(cells: int) -> str:
+    return f"{cells:,}" if cells < 10**15 else f"about 10^{math.log10(cells):.0f}"
+
+
+def size(scope: Iterable[int], cards: Sequence[int]) -> int:
+    """Count a table's cells. A lone state counts as two, which bounds the number of axes."""
+    return math.prod([max(cards[v], 2) for v in scope])
+
+
+@lru_cache(maxsize=64)
+def plan(scopes: tuple[Scope, ...], keep: Scope, cards: tuple[int, ...]) -> Plan:
+    """Plan the product of factors, summed over all variables but `keep`."""
+    first = greedy_plan(scopes, keep, cards)
+    if first.cells <= _WORTH_A_SECOND_ORDER:
+        return first
+    # opt_einsum's path can be thousands of times too large on big networks.
+    second = _measured(_elimination(scopes, keep, cards), scopes, keep, cards)
+    return min(first, second, key=lambda each: each.cells)
+
+
+def greedy_plan(scopes: Sequence[Scope], keep: Scope, cards: Sequence[int]) -> Plan:
+    """Plan by opt_einsum's greedy path."""
+    pairs = []
+    if len(scopes) > 1:
+        sizes = {v: cards[v] for scope in scopes for v in scope}
+        live = list(range(len(scopes)))
+        for step in paths.greedy([frozenset(scope) for scope in scopes], frozenset(keep), sizes):
+            pairs.append((live.pop(max(step)), live.pop(min(step))))
+            live.append(len(scopes) + len(pairs) - 1)
+    return _measured(pairs, scopes, keep, cards)
+
+
+def _measured(
+    pairs: Sequence[tuple[int, int]], scopes: Sequence[Scope], keep: Scope, cards: Sequence[int]
+) -> Plan:
+    operands = list(scopes)
+    uses = Counter(v for scope in (*scopes, keep) for v in scope)
+    sizes = [size(scope, cards) for scope in scopes]
+    steps = []
+    for left, right in pairs:
+        for v in operands[left]:
+            uses[v] -= v in operands[right]
+        both = {*operands[left], *operands[right]}
+        operands.append(tuple(sorted([v for v in both if uses[v] > 1])))
+        sizes.append(size(both, cards))
+        steps.append((left, right, operands[-1]))
+    return Plan(tuple(steps), max(sizes), sum(sizes))
+
+
+def _elimination(
+    scopes: Sequence[Scope], keep: Scope, cards: Sequence[int]
+) -> list[tuple[int, int]]:
+    """Return the pairs that bucket elimination multiplies, small factors first."""
+    order = _least_fill_order(scopes, keep, cards)
+    place = {v: i for i, v in enumerate(order)}
+    operands = [set(scope) for scope in scopes]
+    buckets: list[list[int]] = [[] for _ in range(len(order) + 1)]
+
+    def put(operand: int) -> None:
+        last = len(order)
+        buckets[min((place.get(v, last) for v in operands[operand]), default=last)].append(operand)
+
+    for operand in range(len(scopes)):
+        put(operand)
+    pairs = []
+    for i, bucket in enumerate(buckets):
+        product, *others = sorted(bucket, key=lambda operand: size(operands[operand], cards))
+        for other in others:
+            pairs.append((product, other))
+            operands.append(operands[product] | operands[other])
+            product = len(operands) - 1
+        if i < len(order):
+            operands[product].discard(order[i])
+            put(product)
+    return pairs
+
+
+def _least_fill_order(scopes: Sequence[Scope], keep: Scope, cards: Sequence[int]) -> list[int]:
+    """Order the variables so that each in turn joins the fewest and smallest new pairs."""
+    near: dict[int, set[int]] = defaultdict(set)
+    for scope in scopes:
+        for v in scope:
+            near[v].update(u for u in scope if u != v)
+
+    def cost(v: int) -> tuple[float, int, int]:
+        cells = size(near[v], cards)
+        if cells > MAX_STEP_CELLS:  # too large in any case, and slow to count
+            return math.inf, cells, v
+        fill = sum(cards[a] * cards[b] for a in near[v] for b in near[v] - near[a] if a < b)
+        return fill, cells, v
+
+    costs = {v: cost(v) for v in near if v not in keep}
+    queue = sorted(costs.values())
+    order = []
+    while costs:
+        entry = heapq.heappop(queue)
+        if costs.get(v := entry[-1]) != entry:
+            continue
+        del costs[v]
+        order.append(v)
+        for u in near[v]:
+            near[u] |= near[v]
+            near[u] -= {u, v}
+        for u in near[v] & costs.keys():
+            costs[u] = cost(u)
+            heapq.heappush(queue, costs[u])
+    return order
