@@ -1,0 +1,69 @@
+"""The evidence and the posterior for structures that are given."""
+
+import numpy as np
+
+from bnpost.learning.missing import gibbs, verdict
+from bnpost.learning.missing.em import estimate
+from bnpost.learning.missing.layout import layouts
+from bnpost.learning.missing.members import MAX_KEPT_CELLS, Members
+from bnpost.learning.ranking import rank
+from bnpost.learning.space import space
+from bnpost.records.belief import Learned, Ranking, Setup
+from bnpost.records.cases import Cases
+from bnpost.records.graph import Dag
+from bnpost.records.priors import TablePrior
+from bnpost.support.errors import warn
+
+# A candidate this much less probable than the best changes no answer, and is not sampled.
+_NEGLIGIBLE = 1e-9
+
+
+def log_evidence(cases: Cases, prior: TablePrior, dag: Dag, seed: int) -> float:
+    """Return the Cheeseman-Stutz estimate of log P(D | S)."""
+    return estimate(cases, dag, layouts(cases.domain, prior)(dag), seed).log_evidence()
+
+
+def fit(cases: Cases, setup: Setup) -> Learned:
+    """Sample the tables of each candidate structure, and weigh the candidates by their evidence."""
+    assert setup.candidates is not None
+    ranking, lay_out = _ranking(cases, setup, setup.candidates), layouts(cases.domain, setup.prior)
+    shares = ranking.probability / ranking.probability[0]
+    sampled = int((shares > _NEGLIGIBLE).sum())
+    every, best, verdicts = Members(), Members(), []
+    for place, dag in enumerate(ranking.dags[:sampled]):
+        found = estimate(cases, dag, lay_out(dag), setup.seed)
+        sample = gibbs.sample(found, setup, MAX_KEPT_CELLS // sampled, shares[place])
+        verdicts.append(sample.diagnostics)
+        for counts in sample.counts:
+            every.add(dag, found.layout, counts, shares[place] / len(sample.counts))
+            if place == 0 and sampled > 1:
+                best.add(dag, found.layout, counts)
+
+    diagnostics = next((each for each in verdicts if not each.converged), verdicts[0])
+    _, chains, draws = verdicts[0].traces.shape
+    notes = [
+        *verdict.assumptions(cases),
+        f"The tables' posterior is estimated by Gibbs sampling from an EM start: {chains} × "
+        f"{draws:,} draws of the missing cells.",
+        verdict.EVIDENCE,
+    ]
+    if not diagnostics.converged:
+        notes.insert(0, verdict.doubt(diagnostics))
+        warn(notes[0])
+    mixture = every.mixture()
+    return Learned(
+        "given" if len(ranking.dags) == 1 else "selective",
+        mixture,
+        best.mixture() if sampled > 1 else mixture,
+        ranking,
+        mixture.edge_probabilities(),
+        diagnostics=diagnostics,
+        notes=tuple(notes),
+    )
+
+
+def _ranking(cases: Cases, setup: Setup, dags: tuple[Dag, ...]) -> Ranking:
+    evidences = np.array([log_evidence(cases, setup.prior, dag, setup.seed) for dag in dags])
+    allowed = space(cases.domain, setup.constraints, setup.structure_prior)
+    scores = evidences + [allowed.weight(dag) for dag in dags]
+    return rank(dags, evidences, scores - np.logaddexp.reduce(scores))
