@@ -165,7 +165,7 @@ class _Table:
             raise refusal(
                 row.line,
                 f"A row of {self.draft.child!r} is labelled ({listing(row.labels)}), and needs "
-                f"a state for each of its parents ({listing(self.draft.parents) or 'it has none'}).",
+                f"a state for each of its parents ({listing(self.draft.parents) or 'none'}).",
             )
         place = 0
         for parent, known, label in zip(self.parents, codes, row.labels, strict=True):
