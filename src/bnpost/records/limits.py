@@ -7,15 +7,16 @@ from bnpost.records.domain import Domain
 from bnpost.support.errors import BnpostError
 
 MAX_TABLE_CELLS = 2**24
+MAX_PARENTS = 29
 
 
 def table_shape(domain: Domain, child: int, parents: Sequence[int]) -> tuple[int, ...]:
     """Return the shape of a family's table, or refuse one too large to hold."""
     shape = tuple(domain.cards[v] for v in (*parents, child))
-    if (cells := math.prod(shape)) > MAX_TABLE_CELLS or len(shape) > 30:
+    if (cells := math.prod(shape)) > MAX_TABLE_CELLS or len(parents) > MAX_PARENTS:
         raise BnpostError(
             f"The table of {domain.names[child]!r} given its {len(parents)} parents would have "
-            f"{cells:,} cells; the limit is {MAX_TABLE_CELLS:,} cells and 29 parents. Give it "
-            "fewer parents (Constraints(max_parents=...)) or merge states."
+            f"{cells:,} cells; the limit is {MAX_TABLE_CELLS:,} cells and {MAX_PARENTS} parents. "
+            "Give it fewer parents (Constraints(max_parents=...)) or merge states."
         )
     return shape

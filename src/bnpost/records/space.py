@@ -32,6 +32,10 @@ class Space:
     def __len__(self) -> int:
         return len(self.allowed)
 
+    def least(self) -> Dag:
+        """Return the graph of the required edges alone."""
+        return Dag.of(len(self), np.argwhere(self.required).tolist())
+
     def family_weight(self, child: int, parents: tuple[int, ...]) -> float:
         """Return a family's share of log P(S), or −∞ if the constraints bar it."""
         chosen = list(parents)

@@ -1,0 +1,138 @@
+"""The verbs that weigh models against cases: `log_evidence` and `compare`."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from bnpost.api import partitions
+from bnpost.api.cases import as_cases
+from bnpost.api.network import Network
+from bnpost.api.priors import as_prior, declared, refuse_mismatch
+from bnpost.api.structure import as_dag
+from bnpost.learning import evidence
+from bnpost.learning.space import space
+from bnpost.records.domain import Domain
+from bnpost.records.graph import Dag
+from bnpost.records.knowledge import Constraints, StructurePrior
+from bnpost.records.priors import TablePrior
+from bnpost.support import arguments
+from bnpost.support.errors import BnpostError, unknown, warn
+
+
+def log_evidence(
+    structure: object, data: object, *, prior: TablePrior | None = None, seed: int = 0
+) -> float:
+    """Return log P(D | S): how well a structure predicts the cases, in sequence.
+
+    With the tables integrated out, P(D | S) = ∏ B(α + n) / B(α) over every row of every table,
+    where B is the multivariate beta function. With missing cells or hidden variables there is no
+    closed form; the Cheeseman-Stutz approximation is returned, with a warning.
+
+    Parameters
+    ----------
+    structure : Structure, list of (parent, child), or Network
+        Columns that a structure does not mention are isolated variables. A Network's tables are
+        taken as given.
+    data : Cases, DataFrame or path
+        The cases; also a Dask DataFrame or a folder of Parquet files.
+    prior : BDeu, K2 or BDe, optional
+        The prior over tables; BDeu(1) by default.
+    seed : int
+        For the restarts of EM, if cells are missing.
+    """
+    return _evidences([structure], data, as_prior(prior), seed)[2][0]
+
+
+def compare(
+    candidates: Mapping[str, object],
+    data: object,
+    *,
+    prior: TablePrior | None = None,
+    structure_prior: Mapping[str, float] | StructurePrior | None = None,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """Weigh a few models against each other: P(S | D) = P(D | S) P(S) / Σ P(D | S′) P(S′).
+
+    Parameters
+    ----------
+    candidates : dict of name to Structure, list of (parent, child), or Network
+        A structure's tables are integrated out under `prior`; a Network's are taken as given.
+    data : Cases, DataFrame or path
+        The cases; also a Dask DataFrame or a folder of Parquet files.
+    prior : BDeu, K2 or BDe, optional
+        The prior over tables; BDeu(1) by default.
+    structure_prior : dict of name to float, or StructurePrior, optional
+        The candidates' prior weights; even by default.
+    seed : int
+        For the restarts of EM, if cells are missing.
+
+    Returns
+    -------
+    DataFrame
+        `log_evidence` and `probability`, by name, in the order given.
+    """
+    if not isinstance(candidates, Mapping) or not candidates:
+        raise BnpostError('compare takes a dict of named candidates, such as {"S1": s1, "S2": s2}.')
+    domain, dags, evidences = _evidences(list(candidates.values()), data, as_prior(prior), seed)
+    if isinstance(structure_prior, StructurePrior):
+        weighed = space(domain, Constraints(), structure_prior)
+        for note in weighed.notes:
+            warn(note)
+        weights = [weighed.weight(dag) for dag in dags]
+    else:
+        weights = _log_weights(structure_prior, list(candidates))
+    scores = np.add(evidences, weights)
+    if scores.max() == -np.inf:
+        raise BnpostError("The cases have probability zero under every candidate with any weight.")
+    shares = np.exp(scores - scores.max())
+    return pd.DataFrame(
+        {"log_evidence": evidences, "probability": shares / shares.sum()},
+        index=pd.Index(list(candidates), tupleize_cols=False),
+    )
+
+
+def _log_weights(given: object, names: list[str]) -> list[float]:
+    if given is None:
+        return [0.0] * len(names)
+    if not isinstance(given, Mapping):
+        raise BnpostError(f"structure_prior must be a dict of name to weight, not {given!r}.")
+    for name in given:
+        if name not in names:
+            raise unknown("candidate", name, names, "structure_prior")
+    weights = [arguments.non_negative(f"The prior of {name!r}", given.get(name)) for name in names]
+    return [math.log(weight) if weight else -math.inf for weight in weights]
+
+
+def _evidences(
+    models: Sequence[object], data: object, prior: TablePrior, seed: int
+) -> tuple[Domain, Sequence[Dag], list[float]]:
+    seed = arguments.whole("seed", seed)
+    networks = [model._model for model in models if isinstance(model, Network)]
+    states = declared(prior) or (networks[0].domain if networks else None)
+    if partitions.is_partitioned(data) and not networks:
+        counted = partitions.count_families(data, list(models), states)
+        refuse_mismatch(states, counted.domain, "The prior network")
+        values = [
+            evidence.of_counts(counted.domain, d, counted.counts, prior) for d in counted.dags
+        ]
+        return counted.domain, counted.dags, values
+    cases = as_cases(data, states)
+    refuse_mismatch(declared(prior), cases.domain, "The prior network")
+    dags, values = [], []
+    for model in models:
+        if isinstance(model, Network):
+            own = as_cases(cases, model._model.domain)
+            refuse_mismatch(model._model.domain, own.domain, "The network")
+            dags.append(model._model.dag)
+            values.append(evidence.of_model(model._model, own))
+        else:
+            dags.append(as_dag(model, cases.domain))
+            values.append(evidence.of_structure(cases, prior, dags[-1], seed))
+    if not cases.complete and len(networks) < len(models):
+        warn(
+            "The cases have missing cells or hidden variables, so the log evidence is the "
+            "Cheeseman-Stutz approximation. It assumes that cells are missing at random."
+        )
+    return cases.domain, dags, values

@@ -1,0 +1,333 @@
+"""The posterior over structures and tables, whichever way it was made."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from bnpost.api.answer import labels, product
+from bnpost.api.cases import more_cases
+from bnpost.api.features import Features
+from bnpost.api.network import Network
+from bnpost.api.priors import BDe
+from bnpost.api.questions import Questions
+from bnpost.api.sensitivity import Sensitivity, sensitivity
+from bnpost.api.structure import Structure
+from bnpost.learning import parameters, revision
+from bnpost.records.belief import Belief
+from bnpost.records.cases import Cases
+from bnpost.records.domain import Domain, State
+from bnpost.records.knowledge import Constraints, StructurePrior
+from bnpost.records.mixture import Ensemble
+from bnpost.records.priors import NetworkPrior, TablePrior
+from bnpost.support import arguments
+from bnpost.support.errors import BnpostError
+from bnpost.support.files import PathLike
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from bnpost.api.check import Check
+    from bnpost.api.predictive import FitCheck
+
+
+class Posterior(Questions, Features):
+    """What the cases and the priors say about structures and tables, P(S, θ | D).
+
+    Make one with `fit`, `learn` or `load_posterior`. It never changes: `update` and `select`
+    return a new one.
+    """
+
+    _model = None
+
+    def __init__(self) -> None:
+        raise BnpostError("Make a Posterior with bp.fit, bp.learn or bp.load_posterior.")
+
+    @classmethod
+    def _of(cls, belief: Belief) -> "Posterior":
+        posterior = cls.__new__(cls)
+        posterior._belief = belief
+        return posterior
+
+    @property
+    def _domain(self) -> Domain:
+        return self._belief.domain
+
+    @property
+    def _seed(self) -> int:
+        return self._belief.setup.seed
+
+    @property
+    def _cases(self) -> Cases | None:
+        return self._belief.cases
+
+    @cached_property
+    def _ensemble(self) -> Ensemble:
+        return parameters.ensemble(self._belief)
+
+    @property
+    def method(self) -> str:
+        """How it was reached: "given", "selective", "exact" or "mcmc"."""
+        return self._belief.learned.method
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences on every cap, approximation and doubt."""
+        return list(self._belief.learned.notes)
+
+    @property
+    def best(self) -> Structure:
+        """The most probable structure."""
+        return Structure._of(self._domain, self._belief.learned.ranking.dags[0], self.notes)
+
+    @property
+    def network(self) -> Network:
+        """The best structure with its posterior mean tables."""
+        return Network._of(parameters.mean_model(self._belief))
+
+    @property
+    def variables(self) -> list[str]:
+        """The names of the variables."""
+        return list(self.states)
+
+    @property
+    def states(self) -> dict[str, list[State]]:
+        """Each variable's states."""
+        return self._domain.states()
+
+    @property
+    def n(self) -> float:
+        """The number of cases."""
+        return self._belief.n
+
+    @property
+    def cases(self) -> Cases | None:
+        """The cases, or None if they were counted on a cluster and never held."""
+        return self._cases
+
+    @property
+    def prior(self) -> TablePrior:
+        """The prior over tables."""
+        prior = self._belief.setup.prior
+        return BDe(Network._of(prior.model), prior.ess) if type(prior) is NetworkPrior else prior
+
+    @property
+    def constraints(self) -> Constraints:
+        """What every structure had to meet."""
+        return self._belief.setup.constraints
+
+    @property
+    def structure_prior(self) -> StructurePrior:
+        """The prior over structures."""
+        return self._belief.setup.structure_prior
+
+    @property
+    def seed(self) -> int:
+        """The seed of the learner, and of every question that is given none."""
+        return self._seed
+
+    @property
+    def log_evidence(self) -> float | None:
+        """The log of P(D) = Σ P(D | S) P(S) over the structures, or None where it is not known."""
+        return self._belief.learned.log_total
+
+    @property
+    def diagnostics(self) -> pd.DataFrame | None:
+        """ArviZ's `r_hat` and `ess` of each quantity that the sampler watched; None if none ran.
+
+        Its `attrs` hold `converged`, and `edge_disagreement`: the largest gap between two chains
+        on the probability of one edge.
+        """
+        found = self._belief.learned.diagnostics
+        if found is None:
+            return None
+        table = pd.DataFrame({"r_hat": found.r_hat, "ess": found.ess}, list(found.names), copy=True)
+        table.attrs = {"converged": found.converged, "edge_disagreement": found.edge_disagreement}
+        return table
+
+    def table(self, variable: str, *, level: float = 0.95) -> pd.DataFrame:
+        """Return a variable's table in the best structure, with a row per cell.
+
+        A cell with pseudo-count α and count n, in a row whose totals are A and N, has the
+        posterior Beta(α + n, A + N − α − n).
+
+        Parameters
+        ----------
+        variable : str
+            The child.
+        level : float
+            The probability that each equal-tailed interval holds.
+
+        Returns
+        -------
+        DataFrame
+            `count` (expected, if cells are missing), `mean`, `lower` and `upper`, indexed by the
+            parents' states and then the variable's.
+        """
+        tail = (1 - arguments.fraction("level", level)) / 2
+        child = self._domain.id(variable)
+        parents = self._belief.learned.ranking.dags[0].parents[child]
+        family = [self._domain.variables[v] for v in (*parents, child)]
+        table = parameters.Table.of(self._belief, child)
+        columns = {
+            "count": table.counts,
+            "mean": table.mean(),
+            "lower": table.quantile(tail),
+            "upper": table.quantile(1 - tail),
+        }
+        return pd.DataFrame(
+            {name: values.ravel() for name, values in columns.items()},
+            index=product([labels(each.states, each.name) for each in family]),
+        )
+
+    def select(self, k: int = 1) -> "Posterior":
+        """Treat the `k` most probable structures as all that there are.
+
+        `select(1)` is model selection, and a larger `k` is selective averaging.
+        """
+        return Posterior._of(revision.selected(self._belief, arguments.whole("k", k, 1)))
+
+    def update(self, data: object) -> "Posterior":
+        """Learn from more cases, with the same states, bins, priors and selection of structures.
+
+        The result is that of learning from all the cases at once.
+
+        Parameters
+        ----------
+        data : Cases, DataFrame or path
+            The new cases, with the columns of the first.
+        """
+        more = more_cases(data, revision.template(self._belief))
+        return Posterior._of(revision.updated(self._belief, more))
+
+    def sensitivity(self, ess: Iterable[float] = (0.1, 1, 10, 100)) -> Sensitivity:
+        """Learn again under other equivalent sample sizes, to see which edges rest on the prior.
+
+        Parameters
+        ----------
+        ess : list of float
+            The sizes to try, for a BDeu or BDe prior.
+        """
+        return sensitivity(self._belief, ess)
+
+    def check(self, *, seed: int = 0, draws: int = 1000, rows: int = 40) -> "Check":
+        """Hold the tables and the evidence to PyMC's samplers, and the answers to pgmpy.
+
+        Parameters
+        ----------
+        seed : int
+            For the samplers.
+        draws : int
+            The draws of each chain.
+        rows : int
+            The most table rows to sample. The check says which they were.
+        """
+        from bnpost.api.check import check_posterior
+
+        return check_posterior(self._belief, seed=seed, draws=draws, rows=rows)
+
+    def check_fit(
+        self,
+        *,
+        variables: Iterable[str] | None = None,
+        draws: int = 200,
+        max_cases: int | None = None,
+        seed: int = 0,
+    ) -> "FitCheck":
+        """Compare the one- and two-way tables of the cases with those that the posterior predicts.
+
+        Parameters
+        ----------
+        variables : list of str, optional
+            Those whose tables are checked; by default, all.
+        draws : int
+            The number of replicated tables of cases.
+        max_cases : int, optional
+            More cases than this are subsampled; by default, to what takes seconds.
+        seed : int
+            For the replicates.
+        """
+        from bnpost.api.predictive import fit_check
+
+        return fit_check(
+            self._belief, variables=variables, draws=draws, max_cases=max_cases, seed=seed
+        )
+
+    def report(
+        self,
+        path: PathLike,
+        *,
+        answers: Iterable[object] = (),
+        check: "bool | Check" = True,
+        title: str | None = None,
+    ) -> Path:
+        """Write the report, one HTML file that works offline, and return its path.
+
+        Parameters
+        ----------
+        path : path
+            The file to write.
+        answers : list
+            Results to show: answers, effects, diagnoses, cross-validations and sensitivities.
+        check : bool or Check
+            Whether to run the cross-check, or one already run.
+        title : str, optional
+            The heading of the page.
+        """
+        from bnpost.api.reporting import posterior_report
+
+        return posterior_report(self, path, answers=answers, check=check, title=title)
+
+    def plot(self, kind: str = "graph") -> "Figure":
+        """Draw the likely edges as a "graph", or all "edges" as a matrix."""
+        from bnpost.api import plots
+
+        return plots.plot(self, kind=kind)
+
+    def save(self, path: PathLike) -> Path:
+        """Write everything, the cases included, to a file that `load_posterior` reads."""
+        from bnpost.formats import storage
+
+        return storage.save(self._belief, path)
+
+    def to_datatree(self, *, draws: int = 1000, seed: int | None = None) -> Any:
+        """Return draws of the best structure's tables as an `xarray.DataTree`, for ArviZ.
+
+        Parameters
+        ----------
+        draws : int
+            The draws of each chain.
+        seed : int, optional
+            By default, the posterior's.
+        """
+        from bnpost.api.check import to_datatree
+
+        return to_datatree(self._belief, draws=draws, seed=self._seed if seed is None else seed)
+
+    def to_pymc(self) -> Any:
+        """Return the best structure as a `pymc.Model` of its prior and its likelihood."""
+        from bnpost.api.check import to_pymc
+
+        return to_pymc(self._belief)
+
+    def __repr__(self) -> str:
+        ranking = self._belief.learned.ranking
+        return (
+            f"Posterior({self.method}; {len(self._domain)} variables, {self.n:,} cases; the best "
+            f"structure has {len(ranking.dags[0].edges)} edges and probability "
+            f"{ranking.probability[0]:.3g})"
+        )
+
+    def _repr_html_(self) -> str:
+        from bnpost.api import display
+
+        return display.html(self)
+
+
+def load_posterior(path: PathLike) -> Posterior:
+    """Read a file that `Posterior.save` wrote. Loading runs no code from the file."""
+    from bnpost.formats import storage
+
+    return Posterior._of(storage.load(path))

@@ -1,0 +1,104 @@
+"""The prior from an expert's network, and the pairing of any prior with cases."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bnpost.api.cases import as_cases
+from bnpost.api.network import Network
+from bnpost.records.cases import Cases
+from bnpost.records.domain import Domain
+from bnpost.records.model import Model
+from bnpost.records.priors import K2, BDeu, NetworkPrior, TablePrior
+from bnpost.support import arguments
+from bnpost.support.errors import BnpostError, listing
+
+
+class BDe(NetworkPrior):
+    """The prior that counts an expert's network as a number of imagined cases.
+
+    Whatever the structure, a cell gets the pseudo-count α = ess · P(parents, child), with P taken
+    from the network. Structures that state the same independences get the same evidence.
+
+    Parameters
+    ----------
+    network : Network
+        What is believed before the cases. Its states become the declared ones.
+    ess : float
+        The equivalent sample size: how many cases that belief is worth.
+    smooth : float
+        The share of each table row that is spread evenly over its states. A network with a zero
+        needs it, since no number of cases could change a zero.
+    """
+
+    def __init__(self, network: Network, ess: float, *, smooth: float = 0.0) -> None:
+        if not isinstance(network, Network):
+            raise BnpostError(f"BDe takes a Network, such as bp.load(path), not {network!r}.")
+        share = arguments.fraction("smooth", smooth) if smooth else 0.0
+        tables = tuple((1 - share) * t + share / t.shape[-1] for t in network._model.tables)
+        model = replace(network._model, tables=tables)
+        _refuse_zeros(model)
+        super().__init__(model, arguments.positive("The equivalent sample size", ess))
+
+    @property
+    def network(self) -> Network:
+        """The prior network, after any smoothing."""
+        return Network._of(self.model)
+
+
+def _refuse_zeros(model: Model) -> None:
+    for child, table in enumerate(model.tables):
+        if not table.all():
+            family = [model.domain.variables[v] for v in (*model.dag.parents[child], child)]
+            cell = np.argwhere(table == 0)[0]
+            *given, own = (f"{v.name}={v.states[k]}" for v, k in zip(family, cell, strict=True))
+            row = f" | {', '.join(given)}" if given else ""
+            raise BnpostError(
+                f"The prior network has a zero, P({own}{row}), which no cases could change. "
+                "Smooth it: BDe(network, ess, smooth=0.01) spreads 1% of each row evenly."
+            )
+
+
+def as_prior(prior: object) -> TablePrior:
+    """Accept a prior over tables; None is BDeu(1)."""
+    if prior is None:
+        return BDeu(1)
+    if not isinstance(prior, BDeu | K2 | NetworkPrior):
+        raise BnpostError(
+            f"prior must be bp.BDeu(ess), bp.K2() or bp.BDe(network, ess), not {prior!r}."
+        )
+    return prior
+
+
+def declared(prior: TablePrior) -> Domain | None:
+    """Return the variables and states that a prior declares, if it does."""
+    return prior.model.domain if isinstance(prior, NetworkPrior) else None
+
+
+def cases_for(data: object, prior: TablePrior) -> Cases:
+    """Read the cases in the prior's states."""
+    cases = as_cases(data, declared(prior))
+    refuse_mismatch(declared(prior), cases.domain, "The prior network")
+    return cases
+
+
+def refuse_mismatch(network: Domain | None, cases: Domain, what: str) -> None:
+    """Refuse a network whose variables or states are not those of the cases."""
+    if network is None:
+        return
+    if extra := sorted(set(cases.names) - set(network.names)):
+        raise BnpostError(
+            f"{what} lacks the columns {listing(extra)}. It must have the same variables as the "
+            "cases; leave columns out with read_cases(..., ignore=[...])."
+        )
+    if absent := sorted(set(network.names) - set(cases.names)):
+        raise BnpostError(
+            f"{what} has variables that the cases lack: {listing(absent)}. If they are never seen, "
+            "say so with read_cases(..., hidden={name: states})."
+        )
+    for ours, theirs in zip(cases.variables, network.variables, strict=True):
+        if ours.states != theirs.states:
+            raise BnpostError(
+                f"{what} gives {ours.name!r} the states {listing(theirs.states)}, but the cases "
+                f"have {listing(ours.states)}."
+            )

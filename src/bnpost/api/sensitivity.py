@@ -1,0 +1,69 @@
+"""How edge probabilities move with the weight of the prior."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from bnpost.learning import revision
+from bnpost.records.belief import Belief
+from bnpost.support import arguments
+from bnpost.support.errors import BnpostError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_SHOWN = 0.05
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sensitivity:
+    """Edge probabilities under several equivalent sample sizes. See `Posterior.sensitivity`."""
+
+    _table: pd.DataFrame
+    notes: tuple[str, ...]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row per (parent, child) and a column per size; the edges that move most come first.
+
+        An edge that stays below 0.05 is left out.
+        """
+        return self._table.copy()
+
+    def plot(self) -> "Figure":
+        """Draw each edge's probability against the size."""
+        from bnpost.api import plots
+
+        return plots.plot(self)
+
+    def __repr__(self) -> str:
+        return f"Edge probabilities by equivalent sample size\n{self._table.round(3)}"
+
+    def _repr_html_(self) -> str:
+        from bnpost.api import display
+
+        return display.html(self)
+
+
+def sensitivity(belief: Belief, ess: Iterable[float]) -> Sensitivity:
+    """Learn again under each size."""
+    given = list(ess) if isinstance(ess, Iterable) and not isinstance(ess, str) else [ess]
+    sizes = sorted({arguments.positive("An equivalent sample size", size) for size in given})
+    if not sizes:
+        raise BnpostError("ess must list at least one equivalent sample size.")
+    runs = [revision.reweighted(belief, size).learned for size in sizes]
+    edges = np.stack([run.edges for run in runs], axis=-1)
+    pairs = np.argwhere(edges.max(axis=-1) >= _SHOWN)
+    values = edges[tuple(pairs.T)]
+    order = np.argsort(-np.ptp(values, axis=1).round(9), kind="stable")
+    names = np.array(belief.domain.names, dtype=object)
+    index = pd.MultiIndex.from_arrays(list(names[pairs[order].T]), names=["parent", "child"])
+    doubts = tuple(
+        f"The chains disagree at the size {size:g}, so that column is rough."
+        for size, run in zip(sizes, runs, strict=True)
+        if run.diagnostics is not None and not run.diagnostics.converged
+    )
+    return Sensitivity(pd.DataFrame(values[order], index, pd.Index(sizes, name="ess")), doubts)
