@@ -1,6 +1,7 @@
-"""Write numbers for a reader."""
+"""Write numbers and lists for a reader."""
 
 import math
+from collections.abc import Sequence
 from numbers import Real
 
 _MINUS = str.maketrans("-", "−")
@@ -51,3 +52,9 @@ def points(change: float) -> str:
 def counted(count: float, noun: str) -> str:
     """Write a count and its noun, such as ``1 case`` or ``10,318 cases``."""
     return f"{plain(count)} {noun}{'' if count == 1 else 's'}"
+
+
+def series(items: Sequence[str], most: int = 6) -> str:
+    """Join items as in ``a, b and c``, and count those past the first few."""
+    shown = [*items[:most], f"{len(items) - most:,} more"] if len(items) > most + 1 else items
+    return f"{', '.join(shown[:-1])} and {shown[-1]}" if len(shown) > 1 else "".join(shown)

@@ -11,15 +11,19 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from bnpost.records.domain import Domain
 from bnpost.report import numbers
 from bnpost.report.drawing import Link, draw
 from bnpost.report.images import Image, embed
-from bnpost.support.files import PathLike, write_atomically
+from bnpost.support.errors import BnpostError
+from bnpost.support.files import PathLike, as_path, write_atomically
 
 if TYPE_CHECKING:
     import jinja2
     import matplotlib.figure
     import pandas as pd
+
+Tone = Literal["plain", "good", "doubt", "bad"]
 
 
 @dataclass(frozen=True)
@@ -120,6 +124,7 @@ class Graph:
 class Panel:
     """The place where a reader puts questions to the model, which `assets/ask.js` answers."""
 
+    domain: Domain
     model: Mapping[str, object]
 
 
@@ -129,7 +134,7 @@ class Box:
 
     title: str
     blocks: Sequence[Block]
-    tone: Literal["plain", "good", "doubt", "bad"] = "plain"
+    tone: Tone = "plain"
 
 
 @dataclass(frozen=True)
@@ -182,6 +187,16 @@ def render(title: str, blocks: Sequence[Block], *, subtitle: str = "") -> str:
 def write(path: PathLike, title: str, blocks: Sequence[Block], *, subtitle: str = "") -> Path:
     """Render a page into a file, and return its path."""
     return write_atomically(path, render(title, blocks, subtitle=subtitle).encode())
+
+
+def destination(path: PathLike) -> Path:
+    """Refuse a path that cannot be written, before the long work that would end there."""
+    target = as_path(path)
+    if not target.parent.is_dir():
+        raise BnpostError(f"Cannot write {target}: there is no folder {target.parent}.")
+    if target.is_dir():
+        raise BnpostError(f"Cannot write {target}: it is a folder.")
+    return target
 
 
 def fragment(blocks: Sequence[Block]) -> str:

@@ -1,0 +1,150 @@
+"""The statistics that a report shows and no public call returns as they are needed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bnpost.inference.marginal import marginal
+from bnpost.inference.plan import TooLargeError
+from bnpost.learning.parameters import Table
+from bnpost.records.domain import Domain
+from bnpost.records.model import Model
+from bnpost.report import links, tables
+from bnpost.report.findings import FEW_CASES, Contrast
+from bnpost.report.page import Graph
+from bnpost.report.panel import LEVEL
+from bnpost.support.arrays import Floats
+
+if TYPE_CHECKING:
+    from bnpost.api.posterior import Posterior
+
+_CONTRASTS = 3
+_COMMON = 0.02  # a state that is rarer than this makes a poor example
+_MOST_COMPARED_EDGES = 200
+
+_Edge = tuple[int, int]
+
+
+def is_learned(post: Posterior) -> bool:
+    """Say whether the posterior weighs several structures, or was given one."""
+    candidates = post._belief.setup.candidates
+    return candidates is None or len(candidates) > 1
+
+
+def pairs(post: Posterior) -> list[links.Pair]:
+    """Return each pair of variables that may be linked, the most probable first."""
+    found: dict[frozenset[str], links.Pair] = {}
+    edges = post.edges(threshold=links.LEAST_LISTED / 2)
+    columns = (edges[name] for name in ("parent", "child", "probability", "reverse", "oriented"))
+    for pair in map(links.Pair, *columns):
+        if pair.probability >= links.LEAST_LISTED:
+            found.setdefault(frozenset((pair.parent, pair.child)), pair)
+    return sorted(found.values(), key=lambda pair: -round(pair.probability, 6))
+
+
+def graph(post: Posterior, found: Sequence[links.Pair]) -> Graph:
+    """Return the graph that stands for a posterior."""
+    draw = links.learned_graph if is_learned(post) else links.fixed_graph
+    return draw(post.variables, found)
+
+
+def posterior_contrasts(post: Posterior, found: Sequence[links.Pair]) -> list[Contrast]:
+    """Illustrate the strongest of the best structure's probable links."""
+    belief = post._belief
+    domain, hidden = belief.domain, set(belief.cases.hidden if belief.cases else ())
+    likely = {frozenset(map(domain.id, (p.parent, p.child))) for p in found if p.probability >= 0.5}
+    counts = {}
+    for child, parents in enumerate(belief.learned.ranking.dags[0].parents):
+        family = Table.of(belief, child).counts
+        for axis, parent in enumerate(parents):
+            if {parent, child} in likely and not {parent, child} & hidden:
+                others = tuple(i for i in range(len(parents)) if i != axis)
+                counts[parent, child] = family.sum(axis=others)
+
+    def joint(edge: _Edge) -> Floats:
+        answer = post.query([domain.names[v] for v in edge], draws=2)
+        return answer.probability.to_numpy().reshape(counts[edge].shape)
+
+    return _contrasts(domain, counts, joint)
+
+
+def network_contrasts(model: Model) -> list[Contrast]:
+    """Illustrate the strongest edges of a network, unless it is large."""
+    if len(model.dag.edges) > _MOST_COMPARED_EDGES:
+        return []
+    try:
+        joints = {edge: marginal(model, edge) for edge in model.dag.edges}
+    except TooLargeError:
+        return []
+    return _contrasts(model.domain, joints, joints.__getitem__)
+
+
+def _contrasts(
+    domain: Domain, rough: Mapping[_Edge, Floats], joint: Callable[[_Edge], Floats]
+) -> list[Contrast]:
+    """Choose edges into different variables by their rough two-way tables, and quote `joint`."""
+    information = {edge: round(_information(table), 9) for edge, table in rough.items()}
+    strongest: dict[int, _Edge] = {}
+    for edge in sorted(information, key=lambda edge: -information[edge]):
+        if information[edge] > 0:
+            strongest.setdefault(edge[1], edge)
+    try:
+        return [_contrast(domain, e, joint(e)) for e in list(strongest.values())[:_CONTRASTS]]
+    except TooLargeError:
+        return []
+
+
+def _information(table: Floats) -> float:
+    """Return the mutual information of a two-way table."""
+    seen, total = table > 0, table.sum()
+    apart = np.outer(table.sum(axis=1), table.sum(axis=0))[seen]
+    return float((table[seen] / total * np.log(table[seen] * total / apart)).sum())
+
+
+def _contrast(domain: Domain, edge: _Edge, joint: Floats) -> Contrast:
+    given, target = (domain.variables[v] for v in edge)
+    shares = joint.sum(axis=1)
+    rows = np.flatnonzero(shares >= min(_COMMON, np.sort(shares)[-2]))
+    conditional = joint[rows] / shares[rows, np.newaxis]
+    # Of states that move equally far, as two states do, the rarer is the event to speak of.
+    state = np.lexsort((joint.sum(axis=0), -np.ptp(conditional, axis=0).round(9)))[0]
+    column = conditional[:, state]
+    high, low = (
+        (given.states[rows[i]], float(column[i])) for i in (column.argmax(), column.argmin())
+    )
+    return Contrast(target.name, target.states[state], given.name, high, low)
+
+
+def learned_tables(post: Posterior) -> tuple[list[tables.Excerpt], tuple[int, int]]:
+    """Return each table's best-filled rows; and how many rows have few cases, out of how many."""
+    belief, excerpts, thin, every = post._belief, [], 0, 0
+    domain = belief.domain
+    for child in domain.declared:
+        table, card = Table.of(belief, child), domain.cards[child]
+        cases = table.counts.sum(axis=-1).ravel()
+        thin, every = thin + int((cases < FEW_CASES).sum()), every + len(cases)
+        rows = np.sort(np.argsort(-cases, kind="stable")[: tables.room(domain, child)])
+        parameters = table.parameters.reshape(len(table.weights), -1, card)[:, rows]
+        shown = replace(table, parameters=parameters)
+        figures = [shown.mean(), shown.quantile((1 - LEVEL) / 2), shown.quantile((1 + LEVEL) / 2)]
+        parents = tuple(domain.variables[v] for v in belief.learned.ranking.dags[0].parents[child])
+        values = np.stack(figures, axis=-1)
+        excerpts.append(tables.Excerpt(domain.variables[child], parents, rows, values, cases[rows]))
+    return excerpts, (thin, every)
+
+
+def known_tables(model: Model) -> list[tables.Excerpt]:
+    """Return the first rows of each of a network's tables."""
+    domain, excerpts = model.domain, []
+    for child in domain.declared:
+        values = model.tables[child].reshape(-1, domain.cards[child], 1)[
+            : tables.room(domain, child)
+        ]
+        parents = tuple(domain.variables[v] for v in model.dag.parents[child])
+        rows = np.arange(len(values))
+        excerpts.append(tables.Excerpt(domain.variables[child], parents, rows, values))
+    return excerpts

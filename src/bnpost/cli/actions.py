@@ -1,0 +1,195 @@
+"""What each command does: a few calls of the API, and a result to print."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import inf
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import typer
+
+import bnpost as bp
+from bnpost.cli import sources, syntax
+from bnpost.cli.options import Source, Texts
+from bnpost.records.domain import Domain
+from bnpost.report.page import destination
+from bnpost.support.errors import BnpostError, warn
+
+Model = bp.Network | bp.Posterior
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A command's result, as text for a person and as fields for a program."""
+
+    text: str
+    fields: dict[str, Any]
+
+    def show(self, as_json: bool) -> None:
+        """Print the one or the other."""
+        typer.echo(json.dumps(self.fields, indent=2, default=str) if as_json else self.text)
+
+
+@dataclass(frozen=True)
+class Question:
+    """The options of `bnpost query`."""
+
+    targets: list[str]
+    given: Texts
+    do: Texts
+    cause: str | None
+    baseline: str | None
+    level: float
+    weighting: bool
+
+    def read(self, domain: Domain) -> tuple[list[str], dict[str, Any]]:
+        """Return the targets, and the other arguments of `query` or `effect`."""
+        targets = syntax.variables("TARGET", self.targets, domain)
+        options: dict[str, Any] = {
+            "given": syntax.findings("--given", self.given, domain),
+            "do": syntax.findings("--do", self.do, domain),
+            "level": self.level,
+        }
+        if self.cause is None:
+            if self.baseline is not None:
+                raise BnpostError("--baseline needs --cause.")
+            return targets, options | {"method": "weighting" if self.weighting else "exact"}
+        if len(targets) != 1 or self.weighting:
+            raise BnpostError("--cause takes one TARGET, and no --weighting.")
+        cause = domain.variables[domain.id(self.cause, "--cause")]
+        baseline = None if self.baseline is None else cause.parse(self.baseline)
+        return targets, options | {"cause": cause.name, "baseline": baseline}
+
+
+@dataclass(frozen=True)
+class Extras:
+    """What `bnpost report` is asked to include."""
+
+    queries: Texts
+    effects: Texts
+    predicted: Texts
+    sensitivity: bool
+
+    def read(self, domain: Domain) -> tuple[list[syntax.Query], list[list[str]], list[str]]:
+        """Return the questions, the (cause, target) pairs and the variables to predict."""
+        effects = syntax.edges("--effect", self.effects)
+        return (
+            [syntax.question(text, domain) for text in self.queries or ()],
+            [syntax.variables("--effect", pair, domain) for pair in effects],
+            syntax.variables("--cross-validate", self.predicted or (), domain),
+        )
+
+
+def report(
+    source: Source, output: Path | None, extras: Extras, *, title: str | None, check: bool
+) -> Outcome:
+    """Write the report."""
+    name = Path(source.data.name.removesuffix(".gz")).stem or "report"
+    output = output or Path(f"{name}.html")
+    sources.guard(source, output)
+    if extras.predicted and not sources.is_table(source):
+        raise BnpostError("--cross-validate needs the table of cases as DATA.")
+    model = sources.model(source, extras.read)
+    options: dict[str, Any] = {
+        "answers": list(_results(model, source, extras)),
+        "title": name.replace("_", " ") if title is None else title,
+    }
+    fields: dict[str, Any] = {"report": str(output), "variables": model.variables}
+    if isinstance(model, bp.Posterior):
+        checked = model.check(seed=_seed(source, model)) if check else None
+        if checked and checked.verdict == "disagree":
+            warn(f"The cross-check disagrees. {checked.summary}")
+        options["check"] = checked or False
+        fields |= {
+            "cases": model.n,
+            "method": model.method,
+            "edges": _records(model.edges()),
+            "check": checked.verdict if checked else None,
+            "notes": model.notes,
+        }
+    return Outcome(str(model.report(output, **options)), fields)
+
+
+def _results(model: Model, source: Source, extras: Extras) -> Iterator[object]:
+    queries, effects, predicted = extras.read(model._domain)
+    for targets, given, do in queries:
+        yield model.query(targets, given=given, do=do, seed=source.seed)
+    for cause, target in effects:
+        yield model.effect(target, cause=cause, seed=source.seed)
+    for target in predicted:
+        yield bp.cross_validate(
+            source.data, target, **sources.reading(source), **sources.learning(source)
+        )
+    if extras.sensitivity:
+        yield _posterior(model, "--sensitivity").sensitivity()
+
+
+def query(source: Source, question: Question) -> Outcome:
+    """Answer a question."""
+    sources.guard(source)
+    model = sources.model(source, question.read)
+    targets, options = question.read(model._domain)
+    result: bp.Answer | bp.Effect
+    if question.cause is None:
+        result = model.query(targets, seed=source.seed, **options)
+        fields: dict[str, Any] = {"targets": result.targets, "answer": _rows(result.table)}
+    else:
+        result = model.effect(targets[0], seed=source.seed, **options)
+        fields = {
+            name: getattr(result, name) for name in ("target", "cause", "baseline", "no_path")
+        }
+        fields["effect"] = _rows(result.table)
+    terms = {"given": result.given, "do": result.do, "level": result.level}
+    return Outcome(repr(result), fields | terms | {"notes": [*result.notes, *model.notes]})
+
+
+def check(source: Source, output: Path | None) -> Outcome:
+    """Run the cross-check."""
+    sources.guard(source, output)
+    post = _posterior(sources.model(source), "bnpost check")
+    checked = post.check(seed=_seed(source, post))
+    if output is not None:
+        checked.report(output)
+    overview = [checked.overview.to_string(index=False)] if len(checked.overview) else []
+    return Outcome(
+        "\n".join([f"{checked.verdict}: {checked.summary}", *overview, *checked.notes]),
+        {
+            "verdict": checked.verdict,
+            "summary": checked.summary,
+            "comparisons": _records(checked.table),
+            "notes": checked.notes,
+        },
+    )
+
+
+def lecture(output: Path, seed: int) -> Outcome:
+    """Write the lecture."""
+    from bnpost.lecture import write
+
+    path = str(write(destination(output), seed=seed))
+    return Outcome(path, {"report": path})
+
+
+def _posterior(model: Model, what: str) -> bp.Posterior:
+    if not isinstance(model, bp.Posterior):
+        raise BnpostError(f"{what} needs a table of cases or a saved posterior, not a network.")
+    return model
+
+
+def _seed(source: Source, post: bp.Posterior) -> int:
+    return post.seed if source.seed is None else source.seed
+
+
+def _records(table: pd.DataFrame) -> Sequence[dict[Any, Any]]:
+    """Return a dict per row. JSON has no NaN and no infinity, so those become null."""
+    return (
+        table.astype(object).mask(table.isna() | table.isin([inf, -inf]), None).to_dict("records")
+    )
+
+
+def _rows(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """Keep a row's states apart from its figures, as a variable may be called "lower"."""
+    keys = table.index.to_frame(index=False).to_dict("records")
+    return [{"states": key, **row} for key, row in zip(keys, _records(table), strict=True)]

@@ -1,0 +1,239 @@
+// Answers a reader's questions from the model that panel.py packs into the page.
+// It sees variables and states as numbers; their names are in the page.
+(async () => {
+  "use strict";
+  const panel = document.querySelector(".ask");
+  const model = JSON.parse(panel.querySelector("script").textContent);
+  const { cards, families, draws } = model;
+  const size = cards.length;
+
+  async function unpack(text, Type) {
+    const bytes = Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
+    const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
+    return new Type(await new Response(stream).arrayBuffer());
+  }
+  const numbers = await unpack(model.numbers, Float64Array);
+  const weights = await unpack(model.weights, Float64Array);
+  // These have an entry for each member and variable.
+  const members = await unpack(model.members, Int32Array);
+  const starts = await unpack(model.starts, Int32Array);
+  const orders = await unpack(model.orders, Int32Array);
+
+  const cellsOf = (scope) => scope.reduce((cells, v) => cells * cards[v], 1);
+  const firstSlot = cards.map((_, v) => cards.slice(0, v).reduce((a, b) => a + b, 0));
+  const slots = firstSlot[size - 1] + cards[size - 1];
+
+  // ---- Tables, as logarithms: a Dirichlet draw with a small α underflows otherwise.
+
+  let state = 0;
+  function uniform() { // SplitMix32, strictly between 0 and 1
+    state = (state + 0x9e3779b9) | 0;
+    let z = Math.imul(state ^ (state >>> 16), 0x21f0aaad);
+    z = Math.imul(z ^ (z >>> 15), 0x735a2d97);
+    return (((z ^ (z >>> 15)) >>> 0) + 0.5) / 2 ** 32;
+  }
+
+  function logGamma(alpha) { // The log of a Gamma(α) draw, by Marsaglia and Tsang's method
+    if (alpha < 1) return logGamma(alpha + 1) + Math.log(uniform()) / alpha;
+    const d = alpha - 1 / 3;
+    for (;;) {
+      const x = Math.sqrt(-2 * Math.log(uniform())) * Math.cos(2 * Math.PI * uniform());
+      const root = 1 + x / Math.sqrt(9 * d), v = root * root * root;
+      if (v > 0 && Math.log(uniform()) < x * x / 2 + d * (1 - v + Math.log(v))) return Math.log(d * v);
+    }
+  }
+
+  function logSum(values, from, count) {
+    let top = -Infinity, sum = 0;
+    for (let i = from; i < from + count; i++) if (values[i] > top) top = values[i];
+    if (top === -Infinity) return top;
+    for (let i = from; i < from + count; i++) sum += Math.exp(values[i] - top);
+    return top + Math.log(sum);
+  }
+
+  // With Math.log this gives the posterior mean of a table, and with logGamma a draw.
+  function fill({ values, start, card }, logOf) {
+    for (let row = 0; row < values.length; row += card) {
+      for (let i = row; i < row + card; i++) values[i] = logOf(numbers[start + i]);
+      const total = logSum(values, row, card);
+      for (let i = row; i < row + card; i++) values[i] -= total;
+    }
+  }
+
+  // ---- Every marginal of one network: eliminate the variables in turn, then walk back.
+
+  // For each cell of a table over `scope`, the cell of `factor` that agrees with it and `fixed`.
+  function align(scope, factor, fixed) {
+    const index = new Int32Array(cellsOf(scope)), strides = new Map();
+    let stride = 1, done = 1;
+    for (const v of [...factor.scope].reverse()) {
+      strides.set(v, stride);
+      if (fixed.has(v)) index[0] += stride * fixed.get(v).code;
+      stride *= cards[v];
+    }
+    for (const v of [...scope].reverse()) {
+      const step = strides.get(v) ?? 0;
+      for (let i = done; i < done * cards[v]; i++) index[i] = index[i - done] + step;
+      done *= cards[v];
+    }
+    return index;
+  }
+
+  function plan(member, fixed) {
+    const at = member * size, tables = [], buckets = [];
+    for (let v = 0; v < size; v++) {
+      if (fixed.get(v)?.cut) continue; // An intervention replaces the variable's own table.
+      const scope = families[members[at + v]];
+      tables.push({ scope, start: starts[at + v], card: cards[v], values: new Float64Array(cellsOf(scope)) });
+    }
+    let waiting = tables;
+    for (const v of orders.subarray(at, at + size)) {
+      if (fixed.has(v)) continue;
+      const factors = waiting.filter((factor) => factor.scope.includes(v));
+      const rest = [...new Set(factors.flatMap((factor) => factor.scope))].filter((u) => u !== v && !fixed.has(u));
+      const rows = cellsOf(rest), message = { scope: rest, values: new Float64Array(rows), belief: new Float64Array(rows) };
+      const inputs = factors.map((factor) => ({ factor, index: align([...rest, v], factor, fixed) }));
+      buckets.push({ v, inputs, message, cells: new Float64Array(rows * cards[v]) });
+      waiting = [...waiting.filter((factor) => !factors.includes(factor)), message];
+    }
+    return { tables, buckets, constants: waiting.map((factor) => ({ factor, at: align([], factor, fixed)[0] })) };
+  }
+
+  // Leaves P(variable | rest) in `cells`, and the log of each row's total in the message.
+  function eliminate({ v, inputs, message, cells }) {
+    const card = cards[v];
+    cells.fill(0);
+    for (const { factor: { values }, index } of inputs) {
+      for (let i = 0; i < cells.length; i++) cells[i] += values[index[i]];
+    }
+    for (let row = 0, from = 0; from < cells.length; row++, from += card) {
+      let top = -Number.MAX_VALUE, sum = 0;
+      for (let i = from; i < from + card; i++) if (cells[i] > top) top = cells[i];
+      for (let i = from; i < from + card; i++) sum += cells[i] = Math.exp(cells[i] - top);
+      for (let i = from; i < from + card; i++) cells[i] /= sum || 1;
+      message.values[row] = top + Math.log(sum);
+    }
+    message.belief.fill(message.scope.length ? 0 : 1);
+  }
+
+  function distribute({ v, inputs, message, cells }, marginals) {
+    for (let row = 0, i = 0; i < cells.length; row++) {
+      for (let k = 0; k < cards[v]; k++, i++) marginals[firstSlot[v] + k] += cells[i] *= message.belief[row];
+    }
+    for (const { factor: { belief }, index } of inputs) {
+      if (belief) for (let i = 0; i < cells.length; i++) belief[index[i]] += cells[i];
+    }
+  }
+
+  // Writes every marginal, and returns log P(what was observed).
+  function solve({ tables, buckets, constants }, logOf, marginals) {
+    for (const table of tables) fill(table, logOf);
+    buckets.forEach(eliminate);
+    marginals.fill(0);
+    for (let i = buckets.length - 1; i >= 0; i--) distribute(buckets[i], marginals);
+    return constants.reduce((sum, { factor, at }) => sum + factor.values[at], 0);
+  }
+
+  // ---- The average over members. It yields often, so that the page stays alive.
+
+  function* average(fixed) {
+    const marginals = new Float64Array(slots);
+    const result = { mean: new Float64Array(slots), logTotal: -Infinity, drawn: 0, steps: 0 };
+    result.samples = Array.from(marginals, () => new Float32Array(draws));
+    state = model.seed;
+    for (let member = 0, reached = 0; member < weights.length; member++) {
+      const network = plan(member, fixed);
+      // The probability weighs a member by P(member | data) P(what was observed | member).
+      const logWeight = Math.log(weights[member]) + solve(network, Math.log, marginals);
+      if (logWeight > -Infinity) {
+        result.logTotal = logSum([result.logTotal, logWeight], 0, 2);
+        const share = Math.exp(logWeight - result.logTotal);
+        marginals.forEach((p, slot) => { result.mean[slot] += share * (p - result.mean[slot]); });
+      }
+      result.steps++;
+      // The interval comes from draws, which a member gets in proportion to P(member | data).
+      for (reached += weights[member]; result.drawn + 0.5 < reached * draws; result.drawn++, result.steps++) {
+        solve(network, logGamma, marginals);
+        marginals.forEach((p, slot) => { result.samples[slot][result.drawn] = p; });
+        yield result;
+      }
+      yield result;
+    }
+  }
+
+  // ---- The page
+
+  const buttons = [...panel.querySelectorAll("button[data-code]")].map((element) => {
+    const v = Number(element.closest("[data-variable]").dataset.variable), code = Number(element.dataset.code);
+    return { element, v, code, slot: firstSlot[v] + code };
+  });
+  const status = panel.querySelector("[role=status]"), meter = panel.querySelector("progress");
+  const fixed = new Map();
+  let asked = 0;
+
+  function percent(share) { // As numbers.percent, but rounding errors in sums are expected.
+    if (share <= 0) return "0%";
+    if (share < 1e-6) return "<0.0001%";
+    if (share > 0.999) return share > 1 - 1e-14 && !draws ? "100%" : ">99.9%";
+    return `${share < 0.01 ? Number((100 * share).toPrecision(2)) : (100 * share).toFixed(1)}%`;
+  }
+
+  function paint({ mean, samples, drawn, logTotal }) {
+    for (const { element, v, code, slot } of buttons) {
+      const chosen = fixed.get(v), answered = !chosen && logTotal > -Infinity;
+      const sorted = samples[slot].slice(0, answered ? drawn : 0).sort();
+      const bound = (share) => sorted[Math.round(share * (sorted.length - 1))] ?? mean[slot];
+      const lo = bound((1 - model.level) / 2), hi = bound((1 + model.level) / 2);
+      const bar = element.querySelector(".bar"), p = chosen ? Number(chosen.code === code) : mean[slot];
+      for (const [name, value] of Object.entries({ p, lo, hi })) bar.style.setProperty(`--${name}`, value);
+      bar.classList.toggle("ranged", sorted.length > 0);
+      element.querySelector("b").textContent = answered ? percent(p) : chosen?.code === code ? (chosen.cut ? "set" : "observed") : "";
+      element.querySelector("small").textContent = sorted.length ? `${percent(lo)} to ${percent(hi)}` : "";
+    }
+  }
+
+  function sentence(cut, opening) {
+    const chosen = [...fixed.values()].filter((each) => each.cut === cut).map((each) => each.text);
+    return chosen.length ? `${opening} ${chosen.join(", ")}. ` : "";
+  }
+
+  async function ask() {
+    const turn = ++asked;
+    const question = sentence(false, "Observed:") + sentence(true, "Set by intervention:") || "Nothing is observed or set.";
+    for (const { element, v, code } of buttons) {
+      const pressed = fixed.get(v)?.code === code;
+      element.setAttribute("aria-pressed", pressed);
+      element.classList.toggle("cut", pressed && fixed.get(v).cut);
+    }
+    status.textContent = question;
+    panel.setAttribute("aria-busy", true);
+    let result, rested = performance.now(), painted = rested;
+    for (result of average(fixed)) {
+      if (performance.now() - rested < 40) continue;
+      meter.value = result.steps / (weights.length + draws);
+      if (rested - painted > 400) { paint(result); painted = performance.now(); }
+      await new Promise((resume) => setTimeout(resume));
+      if (turn !== asked) return;
+      rested = performance.now();
+    }
+    paint(result);
+    const impossible = result.logTotal === -Infinity;
+    if (impossible) status.textContent = `${question}This is impossible: the network gives it probability zero. Take one choice back.`;
+    panel.classList.toggle("impossible", impossible);
+    meter.value = 0;
+    panel.setAttribute("aria-busy", false);
+  }
+
+  for (const { element, v, code } of buttons) {
+    element.addEventListener("click", () => {
+      const cut = panel.querySelector("input[value=set]").checked, before = fixed.get(v);
+      const text = `${element.closest("fieldset").querySelector("legend").textContent} = ${element.firstElementChild.textContent}`;
+      if (before?.code === code && before.cut === cut) fixed.delete(v);
+      else fixed.set(v, { code, cut, text });
+      ask();
+    });
+  }
+  panel.querySelector(".clear").addEventListener("click", () => { fixed.clear(); ask(); });
+  panel.hidden = false;
+  ask();
+})();
