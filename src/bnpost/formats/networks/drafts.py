@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bnpost.formats.networks import rounding
+from bnpost.formats.tables.table import MAX_STATES
 from bnpost.records.domain import Domain, State, Variable
 from bnpost.records.graph import Dag, refuse_cycle
 from bnpost.records.limits import table_shape
@@ -45,11 +47,20 @@ def refusal(line: int | None, message: str) -> BnpostError:
     return BnpostError(message if line is None else f"line {line}: {message}")
 
 
-def assemble(variables: Iterable[Variable], drafts: Iterable[Draft]) -> Model:
-    """Check that the tables make a network, and rescale the rows that were rounded."""
+def numbered(variables: Iterable[Variable]) -> Domain:
+    """Number a network's variables."""
     domain = Domain.of(variables)
     if not domain.variables:
         raise BnpostError("The network has no variables.")
+    for name, card in zip(domain.names, domain.cards, strict=True):
+        if card > MAX_STATES:
+            raise BnpostError(f"{name!r} has more than {MAX_STATES:,} states, which is the limit.")
+    return domain
+
+
+def assemble(variables: Iterable[Variable], drafts: Iterable[Draft]) -> Model:
+    """Check that the tables make a network, and rescale the rows that were rounded."""
+    domain = numbered(variables)
     ordered = _one_each(domain, drafts)
     dag = Dag(tuple(_parent_ids(domain, draft) for draft in ordered))
     refuse_cycle(dag, domain.names, "The network")
@@ -141,7 +152,7 @@ class _Table:
 
     def _arranged(self) -> list[Row]:
         child, default = self.draft.child, self.draft.default
-        codes = [{state: i for i, state in enumerate(parent.states)} for parent in self.parents]
+        codes = [_codes(parent) for parent in self.parents]
         found: dict[int, Row] = {}
         for row in self.draft.rows:
             place = self._place(row, codes)
@@ -173,9 +184,9 @@ class _Table:
                 raise refusal(
                     row.line,
                     f"A row of {self.draft.child!r} names the state {label!r}, which "
-                    f"{parent.name!r} does not have. {suggestion(label, known)}",
+                    f"{parent.name!r} does not have. {suggestion(label, parent.states)}",
                 )
-            place = place * len(known) + known[label]
+            place = place * len(parent.states) + known[label]
         return place
 
     def _named(self, place: int) -> str:
@@ -186,6 +197,16 @@ class _Table:
     def _bad_row(self, place: int, problem: str) -> BnpostError:
         line = self.rows[place].line if self.rows else self.draft.line
         return refusal(line, f"The row of {self.draft.child!r}{self._named(place)} {problem}.")
+
+
+def _codes(variable: Variable) -> dict[State, int]:
+    """Number the states. An accented one is also known by its other Unicode spelling."""
+    codes = {state: code for code, state in enumerate(variable.states)}
+    for code, state in enumerate(variable.states):
+        if isinstance(state, str) and not state.isascii():
+            codes.setdefault(unicodedata.normalize("NFC", state), code)
+            codes.setdefault(unicodedata.normalize("NFD", state), code)
+    return codes
 
 
 def _is_number(cell: Any) -> bool:

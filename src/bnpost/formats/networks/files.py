@@ -33,6 +33,11 @@ _WRITERS: dict[str, Callable[[Model], str]] = {
 _GRAPH_WRITERS = {".dot": graphs.dot, ".gv": graphs.dot, ".dagitty": graphs.dagitty}
 
 
+def is_network(path: Path) -> bool:
+    """Say whether a file's name is one that `load` takes."""
+    return _form(path) in _READERS
+
+
 def load(path: PathLike) -> Model:
     """Read a network, and name the file in any refusal."""
     source = as_path(path)
@@ -69,9 +74,12 @@ def _is_zipped(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
 
 
+def _form(path: Path) -> str:
+    return (Path(path.stem) if _is_zipped(path) else path).suffix.lower()
+
+
 def _ending(path: Path, known: Collection[str], action: str) -> str:
-    ending = (Path(path.stem) if _is_zipped(path) else path).suffix.lower()
-    if ending not in known:
+    if (ending := _form(path)) not in known:
         raise BnpostError(f"Cannot {action} {path}: its name must end in one of {listing(known)}.")
     return ending
 

@@ -10,7 +10,7 @@ def dot(domain: Domain, dag: Dag) -> str:
     for name in domain.names:
         labels.check("DOT", rf"[^{labels.CONTROL}]+", name, "the variable name")
     nodes = [_quoted(name) for name in domain.names]
-    lines = []
+    lines = [r'  node [label="\N"];']
     for i in domain.declared:
         # Graphviz would draw the name &lt; as <.
         label = f" [label={nodes[i].replace('&', '&amp;')}]" if "&" in nodes[i] else ""

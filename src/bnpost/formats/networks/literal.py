@@ -1,5 +1,6 @@
 """A network written as Python dicts, lists and arrays."""
 
+import itertools
 import math
 from collections.abc import Hashable, Iterable, Mapping, Set
 from decimal import Decimal
@@ -9,8 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bnpost.formats.networks.drafts import Draft, Row, assemble
-from bnpost.records.domain import Domain, State, Variable
+from bnpost.formats.networks.drafts import Draft, Row, assemble, numbered
+from bnpost.formats.tables.table import MAX_STATES
+from bnpost.records.domain import State, Variable
 from bnpost.records.model import Model
 from bnpost.support import arguments
 from bnpost.support.errors import BnpostError, listing, unknown
@@ -19,7 +21,7 @@ from bnpost.support.errors import BnpostError, listing, unknown
 def read(states: object, parents: object, tables: object) -> Model:
     """Check the arguments of a `Network`, and build its model."""
     variables = [variable(name, each) for name, each in _dict("states", states).items()]
-    domain = Domain.of(variables)
+    domain = numbered(variables)
     families = {}
     for name, each in _dict("parents", {} if parents is None else parents).items():
         where = f"the parents of {name!r}"
@@ -40,11 +42,20 @@ def variable(name: object, states: object) -> Variable:
         raise BnpostError(f"A variable's name must be text, not {name!r}.")
     if isinstance(states, str | bytes | Set) or not isinstance(states, Iterable):
         raise BnpostError(f"The states of {name!r} must be a list, not {states!r}.")
-    plain = [s.item() if isinstance(s, np.number | np.bool_ | np.str_) else s for s in states]
-    for state in plain:
-        if not isinstance(state, Hashable) or pd.isna(state) is True:  # type: ignore[call-overload]
-            raise BnpostError(f"{name!r} cannot have the state {state!r}; use text or a number.")
-    return Variable(str(name), tuple(plain))
+    # One past the limit is enough to be refused, however long the list is.
+    listed = itertools.islice(states, MAX_STATES + 1)
+    return Variable(str(name), tuple(_state(name, state) for state in listed))
+
+
+def _state(name: str, state: Any) -> State:
+    try:
+        hash(state)
+    except TypeError:
+        pass
+    else:
+        if not pd.isna(state):
+            return state.item() if isinstance(state, np.number | np.bool_ | np.str_) else state
+    raise BnpostError(f"{name!r} cannot have the state {state!r}; use text or a number.")
 
 
 def cells(child: Variable, row: object) -> list[Any]:
@@ -101,8 +112,9 @@ def _in_parent_order(draft: Draft, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _labels(key: Hashable, parents: list[Variable]) -> tuple[State, ...]:
-    bare = not isinstance(key, tuple) or (len(parents) == 1 and key in parents[0].states)
-    return (key,) if bare or not isinstance(key, tuple) else key
+    if isinstance(key, tuple) and not (len(parents) == 1 and key in parents[0].states):
+        return key
+    return (key,)
 
 
 def _array(child: Variable, parents: list[Variable], table: Any) -> Any:
@@ -115,7 +127,8 @@ def _array(child: Variable, parents: list[Variable], table: Any) -> Any:
         array = np.asarray(table)
         if array.dtype.kind not in "iufO":
             raise TypeError
-        array = array.astype(np.float64)
+        # By way of text, a float32 0.33 stays 0.33 for the rule on rounded rows.
+        array = (array.astype(str) if array.dtype == np.float32 else array).astype(np.float64)
     except (TypeError, ValueError, OverflowError):
         raise BnpostError(f"{expected}.") from None
     if array.shape not in (shape, (math.prod(shape[:-1]), shape[-1])):

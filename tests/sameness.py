@@ -1,0 +1,34 @@
+"""Strict comparison of records, networks and posteriors."""
+
+from dataclasses import fields, is_dataclass
+
+import numpy as np
+
+
+def assert_same(left, right, place="it"):
+    """Compare every field, bit for bit and type for type. Any kind of number equals its like."""
+    if is_dataclass(left):
+        assert isinstance(left, type(right)) or isinstance(right, type(left)), place
+        for field in fields(left):
+            assert_same(getattr(left, field.name), getattr(right, field.name), field.name)
+    elif isinstance(left, np.ndarray):
+        np.testing.assert_array_equal(left, right, err_msg=place, strict=True)
+    elif isinstance(left, tuple):
+        assert isinstance(right, tuple), place
+        for ours, theirs in zip(left, right, strict=True):
+            assert_same(ours, theirs, place)
+    else:
+        left, right = (v.item() if isinstance(v, np.generic) else v for v in (left, right))
+        assert (type(left), left) == (type(right), right), place
+
+
+def joint_of(network, order=None):
+    """Return a Network's joint distribution from its public tables, an axis per variable."""
+    order = list(order or network.variables)
+    operands = []
+    for name in order:
+        table = network.table(name)
+        family = [*filter(None, table.index.names), name]
+        shape = [len(network.states[each]) for each in family]
+        operands += [table.to_numpy().reshape(shape), [order.index(each) for each in family]]
+    return np.einsum(*operands, list(range(len(order))))

@@ -1,0 +1,204 @@
+import json
+import os
+import subprocess
+import sys
+import zipfile
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import brute
+import numpy as np
+import pandas as pd
+import pytest
+from sameness import assert_same
+
+import bnpost as bp
+from bnpost.formats.storage import archive
+from bnpost.learning import parameters
+
+pytestmark = pytest.mark.filterwarnings("ignore::bnpost.BnpostWarning")
+
+TESTS = Path(__file__).parent
+FRAME = brute.random_frame(0, 60, size=3)
+
+
+def with_knowledge():
+    return bp.learn(
+        FRAME,
+        prior=bp.K2(),
+        constraints=bp.Constraints(roots=["V0"], forbidden=[("V1", "V2")], tiers=[["V0"], ["V1"]]),
+        structure_prior=bp.StructurePrior(expert=[], penalty=0.5, edges={("V0", "V1"): 0.8}),
+        seed=2**70,
+    )
+
+
+def with_experiments():
+    frame = FRAME.assign(set=["V1", None, None] * 20, count=[0.5, 2] * 30, note="x")
+    cases = bp.read_cases(frame, interventions="set", counts="count", ignore=["note"])
+    return bp.learn(cases, constraints=bp.Constraints(max_parents=1)).select(2)
+
+
+def with_counts_alone():
+    belief = bp.fit([("V0", "V1")], FRAME)._belief
+    best = belief.learned.best
+    counts = tuple(parameters.family_counts(belief, best, f) for f in range(len(best.families)))
+    best = replace(best, counts=counts)
+    learned = replace(belief.learned, mixture=best, best=best)
+    return bp.Posterior._of(replace(belief, cases=None, learned=learned))
+
+
+def with_odd_states():
+    frame = pd.DataFrame(
+        {
+            "V0": pd.cut(np.arange(6), [-np.inf, 1.5, 9]),
+            "V1": pd.Categorical([1, "</script>", 2.5, "Zürich", 1, 1]),
+            'a"b': [True, False] * 3,
+        }
+    )
+    return bp.fit([("V0", "V1")], frame)
+
+
+MAKERS = {
+    "knowledge": with_knowledge,
+    "experiments": with_experiments,
+    "counts alone": with_counts_alone,
+    "odd states": with_odd_states,
+    "prior network": lambda: bp.fit(
+        [("V0", "V1")], FRAME, prior=bp.BDe(bp.Network(**brute.random_network(0, size=3)), 7)
+    ),
+    "sampled": lambda: bp.learn(FRAME, method="mcmc", draws=20, chains=2),
+    "missing cells": lambda: bp.fit(
+        [("V0", "V1")], FRAME.mask(np.eye(60, 3, dtype=bool)), draws=20, chains=2
+    ),
+}
+
+
+@cache
+def posterior(name):
+    return MAKERS[name]()
+
+
+@pytest.mark.parametrize("name", MAKERS)
+def test_nothing_is_lost(tmp_path, name):
+    path = posterior(name).save(tmp_path / "first.bnpost")
+    loaded = bp.load_posterior(path)
+    assert_same(loaded._belief, posterior(name)._belief)
+    assert loaded.query("V1", draws=50).draws.equals(posterior(name).query("V1", draws=50).draws)
+    assert loaded.save(tmp_path / "second.bnpost").read_bytes() == path.read_bytes()
+
+
+def test_integer_states_stay_integers(tmp_path):
+    path = bp.fit([], TESTS / "cases" / "integer_states.csv").save(tmp_path / "p.bnpost")
+    states = bp.load_posterior(path).states
+    assert_same((*states["Grade"], *states["Passed"]), (1, 2, 10, 0, 1))
+
+
+def test_a_new_process_answers_and_updates_alike(tmp_path):
+    post, more = posterior("knowledge"), FRAME.head(9)
+    post.save(tmp_path / "old.bnpost")
+    more.to_csv(tmp_path / "more.csv", index=False)
+    script = """
+import numpy as np, bnpost as bp
+post = bp.load_posterior("old.bnpost")
+np.save("draws.npy", post.query("V1", given={"V2": "s0"}, draws=50).draws)
+post.update("more.csv").save("new.bnpost")
+"""
+    environment = {**os.environ, "PYTHONHASHSEED": "7"}
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, check=True)
+    here = post.query("V1", given={"V2": "s0"}, draws=50).draws
+    np.testing.assert_array_equal(np.load(tmp_path / "draws.npy"), here)
+    assert_same(bp.load_posterior(tmp_path / "new.bnpost")._belief, post.update(more)._belief)
+
+
+def test_the_file_can_be_read_as_documented(tmp_path):
+    with zipfile.ZipFile(posterior("knowledge").save(tmp_path / "p.bnpost")) as file:
+        manifest = json.loads(file.read("manifest.json"))
+        codes, weights = (
+            np.frombuffer(file.read(each["array"]), each["dtype"]).reshape(each["shape"])
+            for each in (manifest["cases"]["codes"], manifest["cases"]["weights"])
+        )
+    assert np.bincount(codes[:, 0], weights).tolist() == [*FRAME["V0"].value_counts(sort=False)]
+
+
+def test_a_failed_save_leaves_the_old_file_whole(tmp_path, monkeypatch):
+    path = posterior("knowledge").save(tmp_path / "p.bnpost")
+    before = path.read_bytes()
+
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(bp.BnpostError, match="No space"):
+        posterior("odd states").save(path)
+    assert path.read_bytes() == before
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_newer_version_is_refused(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(archive, "VERSION", archive.VERSION + 1)
+        path = posterior("knowledge").save(tmp_path / "p.bnpost")
+    with pytest.raises(bp.BnpostError, match=r"format version 2.*Upgrade"):
+        bp.load_posterior(path)
+
+
+def test_sizes_are_limited_both_ways(tmp_path, monkeypatch):
+    path = posterior("knowledge").save(tmp_path / "p.bnpost")
+    monkeypatch.setattr(archive, "MAX_BYTES", 100)
+    with pytest.raises(bp.BnpostError, match="unpacks to more than"):
+        bp.load_posterior(path)
+    with pytest.raises(bp.BnpostError, match="too large to save"):
+        posterior("knowledge").save(path)
+
+
+def test_other_files_are_refused(tmp_path):
+    np.savez(tmp_path / "other.npz", a=[1])
+    for path in (TESTS / "cases" / "sprinkler.bif", tmp_path / "other.npz"):
+        with pytest.raises(bp.BnpostError, match="not a saved posterior"):
+            bp.load_posterior(path)
+    for path in (tmp_path, tmp_path / "absent.bnpost"):
+        with pytest.raises(bp.BnpostError, match="Cannot read"):
+            bp.load_posterior(path)
+
+
+# The files in stored/ were written by format version 1 from these cases. Never write them again:
+# they stand for the files that users already have.
+PATIENTS = pd.DataFrame(
+    {
+        "Age": [25, 28, 34, 41, 47, 55, 62, 70],
+        "Dose": [1, 1, 2, 1, 2, 2, 10, 10],
+        "Cured": ["yes", "yes", "yes", "no", "yes", "no", "no", "no"],
+    }
+)
+
+
+def test_a_version_1_posterior_from_complete_cases_still_opens():
+    stored = bp.load_posterior(TESTS / "stored" / "learned-1.bnpost")
+    cases = PATIENTS[["Dose", "Cured"]]
+    fresh = bp.learn(pd.concat([cases, cases]), prior=bp.BDeu(2))
+    assert stored.states == fresh.states
+    best = stored.structures(1).iloc[0]
+    expected = brute.sequential_evidence(cases.astype("category"), stored.best.edges, ess=2)
+    assert best["log_evidence"] == pytest.approx(expected)
+    pd.testing.assert_frame_equal(
+        stored.update(cases).edge_probabilities(), fresh.edge_probabilities()
+    )
+
+
+def test_a_version_1_posterior_with_missing_cells_and_bins_still_opens():
+    stored = bp.load_posterior(TESTS / "stored" / "missing-1.bnpost")
+    assert not stored.cases.complete
+    # Age is a root with no missing cell, so its posterior has a closed form whatever was sampled.
+    counts = np.histogram(PATIENTS["Age"], [0, 30, 50, 99])[0]
+    np.testing.assert_allclose(stored.query("Age").probability, (counts + 1 / 3) / 9)
+    young = stored.query("Cured", given={"Age": 26}).probability
+    assert young.equals(stored.query("Cured", given={"Age": stored.states["Age"][0]}).probability)
+    assert stored.update(PATIENTS).n == 2 * len(PATIENTS)
+
+
+def test_a_version_1_network_still_opens():
+    stored = bp.load(TESTS / "stored" / "network-1.toml")
+    fresh = bp.fit(stored.structure, bp.read_cases(PATIENTS, bins={"Age": [30, 50]})).network
+    case = {"Age": 44, "Dose": 2, "Cured": "yes"}
+    assert stored.probability(case) == pytest.approx(fresh.probability(case))
