@@ -1,6 +1,6 @@
 """What a question returns. Each property hands out a fresh copy."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -34,6 +34,18 @@ def bounds(draws: Floats, level: float) -> Floats:
     return np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=1)
 
 
+def heading(
+    subject: str, given: Mapping[str, State], do: Mapping[str, State], soft: Iterable[str]
+) -> str:
+    """Write a question as P(subject | findings)."""
+    terms = [
+        *(f"do({name}={state})" for name, state in do.items()),
+        *(f"{name}={state}" for name, state in given.items()),
+        *(f"a soft finding on {name}" for name in soft),
+    ]
+    return f"P({subject} | {', '.join(terms)})" if terms else f"P({subject})"
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Conditions:
     """The terms on which a question was answered."""
@@ -59,15 +71,6 @@ class Conditions:
         """The likelihoods of the soft findings, scaled so that each variable's largest is one."""
         return {name: dict(likelihood) for name, likelihood in self._soft.items()}
 
-    def _heading(self, subject: str, *first: str) -> str:
-        terms = [
-            *first,
-            *(f"do({name}={state})" for name, state in self._do.items()),
-            *(f"{name}={state}" for name, state in self._given.items()),
-            *(f"a soft finding on {name}" for name in self._soft),
-        ]
-        return f"P({subject} | {', '.join(terms)})" if terms else f"P({subject})"
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Answer(Conditions):
@@ -85,6 +88,11 @@ class Answer(Conditions):
     _probability: Floats
     _draws: Floats  # (cell, draw)
     _error: Floats | None = None
+
+    @property
+    def title(self) -> str:
+        """The question, such as ``P(Fraud | Jewelry=yes)``."""
+        return heading(", ".join(self.targets), self._given, self._do, self._soft)
 
     @property
     def targets(self) -> tuple[str, ...]:
@@ -145,8 +153,7 @@ class Answer(Conditions):
 
     def __repr__(self) -> str:
         interval = f", with {self.level * 100:g}% intervals" if self._draws.shape[1] > 1 else ""
-        heading = self._heading(", ".join(self.targets)) + interval
-        return "\n".join([heading, repr(self.table), *self.notes])
+        return "\n".join([self.title + interval, repr(self.table), *self.notes])
 
     def _repr_html_(self) -> str:
         from bnpost.api import display
@@ -176,6 +183,12 @@ class Effect(Conditions):
     no_path: float
     _change: Floats
     _draws: Floats  # (cell, draw)
+
+    @property
+    def title(self) -> str:
+        """The question, in words."""
+        subject = heading(self.target, self._given, self._do, self._soft)
+        return f"The change in {subject} when {self.cause} is set, against {self.baseline}"
 
     @property
     def target(self) -> str:
@@ -213,10 +226,8 @@ class Effect(Conditions):
         return product([labels(others, self.cause), labels(self._target.states, self.target)])
 
     def __repr__(self) -> str:
-        change = self._heading(self.target, f"do({self.cause})")
-        heading = f"Change in {change} from {self.cause}={self.baseline}"
         no_path = f"Probability of no causal path: {self.no_path:.3g}"
-        return "\n".join([heading, repr(self.table), no_path, *self.notes])
+        return "\n".join([self.title, repr(self.table), no_path, *self.notes])
 
     def _repr_html_(self) -> str:
         from bnpost.api import display

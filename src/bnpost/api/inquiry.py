@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from bnpost.api.answer import heading
 from bnpost.api.findings import Assignment, Findings, SoftFindings
 from bnpost.inference import averaging
 from bnpost.inference.batches import Targets
@@ -64,10 +65,14 @@ class Inquiry:
         self.refuse_if_large(cells)
         return averaging.pick(self.ensemble, self.draws, self.rng)
 
-    def draw(self, targets: Targets, evidence: Evidence) -> Floats:
-        """Draw log P(targets, evidence), up to a constant, by (cell, draw, row)."""
-        picked = self.pick(targets.cells(self.domain.cards) * evidence.rows)
-        return averaging.draw(self.ensemble, picked, targets, evidence, self.rng)
+    def draw(
+        self, logs: Floats, targets: Targets, evidence: Evidence, *, whole: bool = False
+    ) -> Floats:
+        """Return draws by (cell, draw, row) of the answer whose average is `logs`."""
+        if self.ensemble.known:
+            return logs[:, np.newaxis]
+        picked = self.pick(logs.size)
+        return averaging.draw(self.ensemble, picked, targets, evidence, self.rng, whole=whole)
 
     def refuse_if_large(self, cells: int) -> None:
         """Refuse an answer whose draws would not fit in memory."""
@@ -78,6 +83,10 @@ class Inquiry:
                 f"{MAX_ANSWER_CELLS:,} in all. Ask about fewer variables at a time"
                 f"{' or take fewer draws' if times else ''}."
             )
+
+    def heading(self, subject: str) -> str:
+        """Write the probability of a subject given the findings."""
+        return heading(subject, *self.findings.named())
 
     def conditions(self, about: Iterable[int], *notes: str) -> tuple[Any, ...]:
         """Return the fields that every result starts with, for a result about these variables."""

@@ -36,12 +36,12 @@ def exact(inquiry: Inquiry, ids: Scope, model: Model | None) -> Answer:
     """Answer a query by elimination."""
     inquiry.refuse_if_large(Targets(ids).cells(inquiry.domain.cards))
     targets, evidence = Targets(inquiry.unseen(ids)), inquiry.findings.evidence
-    logs = inquiry.average(targets, evidence)[:, 0]
+    logs = inquiry.average(targets, evidence)
     if model is not None:
-        probability = single.conditional(model, targets.variables, evidence, logs)
+        probability = single.conditional(model, targets.variables, evidence, logs[:, 0])
         return _answer(inquiry, ids, probability, probability[:, np.newaxis])
-    draws = normalised(inquiry.draw(targets, evidence)[..., 0])
-    return _answer(inquiry, ids, normalised(logs), draws)
+    draws = normalised(inquiry.draw(logs, targets, evidence)[..., 0])
+    return _answer(inquiry, ids, normalised(logs[:, 0]), draws)
 
 
 def weighted(inquiry: Inquiry, ids: Scope, samples: int) -> Answer:
@@ -80,12 +80,13 @@ def marginals(inquiry: Inquiry) -> dict[str, Answer]:
     targets = Targets(unseen, apart=bool(unseen))
     inquiry.refuse_if_large(targets.cells(domain.cards))
     logs = inquiry.average(targets, evidence)
-    drawn = logs if inquiry.ensemble.known else inquiry.draw(targets, evidence)[..., 0]
+    drawn = inquiry.draw(logs, targets, evidence)[..., 0]
     spans = targets.spans(domain.cards)
     answers = {}
     for v in domain.declared:
-        cells = spans.get(v, slice(first := logs.argmax(), first + 1))
-        probability, draws = normalised(logs[cells, 0]), normalised(drawn[cells])
+        probability, draws = np.ones(1), np.ones((1, inquiry.draws))
+        if v in spans:
+            probability, draws = normalised(logs[spans[v], 0]), normalised(drawn[spans[v]])
         answers[domain.names[v]] = _answer(inquiry, (v,), probability, draws)
     return answers
 

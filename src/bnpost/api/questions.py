@@ -3,10 +3,15 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from bnpost.api import queries
+import pandas as pd
+
+from bnpost.api import diagnosis, prediction, queries
 from bnpost.api.answer import Answer, Effect
+from bnpost.api.cases import encode_rows
+from bnpost.api.diagnosis_results import Diagnosis, Explanation
 from bnpost.api.findings import Assignment, SoftFindings
 from bnpost.api.inquiry import Answerer
+from bnpost.api.prediction import Imputation
 from bnpost.support import arguments
 
 
@@ -78,7 +83,7 @@ class Questions(Answerer):
     ) -> dict[str, Answer]:
         """Return an Answer for every variable, by name, from one pass over the network.
 
-        The options are those of `query`. All the answers come from the same draws.
+        The options are those of `query`.
         """
         return queries.marginals(self._inquiry(given, do, soft, level, draws, seed))
 
@@ -110,3 +115,125 @@ class Questions(Answerer):
         inquiry = self._inquiry(given, do, soft, level, draws, seed)
         ids = inquiry.open_variable(target, "target"), inquiry.open_variable(cause, "cause")
         return queries.effect(inquiry, *ids, baseline)
+
+    def predict(
+        self,
+        rows: object,
+        target: str,
+        *,
+        bounds: bool = False,
+        level: float = 0.95,
+        draws: int = 1000,
+        seed: int | None = None,
+    ) -> pd.DataFrame:
+        """Return the target's distribution in each row of a table, a column per state.
+
+        Each row is answered as `query` would answer it, given the cells that it has.
+
+        Parameters
+        ----------
+        rows : DataFrame or path
+            Any cells or columns may be missing. The target's own column is ignored.
+        target : str
+            The variable to predict.
+        bounds : bool
+            Add credible intervals, drawn with `level`, `draws` and `seed`. The columns then have
+            a first level: "probability", "lower" and "upper".
+        """
+        v = self._domain.id(target, "target")
+        inquiry = self._inquiry(level=level, draws=draws, seed=seed)
+        coded = encode_rows(rows, self._domain, self._cases)
+        coded.codes[:, v] = -1
+        return prediction.predict(inquiry, coded, v, bool(bounds))
+
+    def log_probability(self, rows: object) -> "pd.Series[float]":
+        """Return the log posterior predictive probability of each row, as the next case.
+
+        Missing cells are summed over, a cell that an experiment set is taken as given, and an
+        impossible row gets −inf.
+        """
+        coded = encode_rows(rows, self._domain, self._cases)
+        return prediction.log_probability(self._inquiry(), coded)
+
+    def impute(self, rows: object) -> Imputation:
+        """Fill the blank cells of a table, each from the cells that its row has.
+
+        The result has the `filled` table and the `probabilities` of every state of every blank
+        cell. Cells are assumed to be missing at random.
+        """
+        return prediction.impute(self._inquiry(), encode_rows(rows, self._domain, self._cases))
+
+    def explain(
+        self,
+        *,
+        given: Assignment | None = None,
+        do: Assignment | None = None,
+        soft: SoftFindings | None = None,
+        level: float = 0.95,
+        draws: int = 1000,
+        seed: int | None = None,
+    ) -> Explanation:
+        """Return the most probable states of all the unseen variables together.
+
+        They maximise the posterior predictive. The options are those of `query`.
+        """
+        return diagnosis.explain(self._inquiry(given, do, soft, level, draws, seed))
+
+    def influence(
+        self,
+        target: str,
+        *,
+        given: Assignment | None = None,
+        do: Assignment | None = None,
+        soft: SoftFindings | None = None,
+        level: float = 0.95,
+        draws: int = 4000,
+        seed: int | None = None,
+    ) -> Diagnosis:
+        """Return how far each finding moved the answer, the largest first.
+
+        For each finding and state of the target, the table has the probability `without` that
+        finding, the `change` P(target | all findings) − P(target | the others), and the change's
+        `lower` and `upper` bounds. The options are those of `query`.
+        """
+        inquiry = self._inquiry(given, do, soft, level, draws, seed)
+        return diagnosis.influence(inquiry, inquiry.open_variable(target, "target"))
+
+    def information(
+        self,
+        target: str,
+        *,
+        given: Assignment | None = None,
+        do: Assignment | None = None,
+        soft: SoftFindings | None = None,
+        level: float = 0.95,
+        draws: int = 1000,
+        seed: int | None = None,
+    ) -> Diagnosis:
+        """Return how much each unseen variable would tell about the target, the most first.
+
+        The table has the mutual information H(target) − H(target | variable) in `bits`, given the
+        findings, and its `lower` and `upper` bounds. The options are those of `query`.
+        """
+        inquiry = self._inquiry(given, do, soft, level, draws, seed)
+        return diagnosis.information(inquiry, inquiry.open_variable(target, "target"))
+
+    def uncertainty(
+        self,
+        target: str,
+        *,
+        given: Assignment | None = None,
+        do: Assignment | None = None,
+        soft: SoftFindings | None = None,
+        draws: int = 200,
+        seed: int | None = None,
+    ) -> Diagnosis:
+        """Return the table rows that a Posterior's answer owes its variance to, the largest first.
+
+        The table has the `variable`, the `row` of its table, the `cases` behind that row (the
+        prior's included), the `variance` that it adds and its `share`. Doubt about the structure
+        or the missing cells has a line of its own. If more than `draws` of the posterior's
+        networks differ in what the answer needs, a sample of that many stands for them.
+        """
+        inquiry = self._inquiry(given, do, soft, draws=draws, seed=seed)
+        return diagnosis.uncertainty(inquiry, inquiry.open_variable(target, "target"))

@@ -1,5 +1,6 @@
 """One query by pgmpy's variable elimination."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -14,7 +15,9 @@ def eliminate(model: Model, targets: Sequence[int], seen: Mapping[int, int]) -> 
 
     pgmpy notices neither impossible evidence nor underflow, so the caller must rule them out.
     """
-    from pgmpy.inference import VariableElimination
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)  # pgmpy imports its own deprecated module
+        from pgmpy.inference import VariableElimination
 
     # The other orders drop one of two identical factors.
     factor = VariableElimination(to_pgmpy(model, ids=True)).query(

@@ -1,6 +1,6 @@
 """The two things that a posterior says of any question: its average answer, and draws of it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +9,7 @@ from bnpost.inference import stack
 from bnpost.inference.batches import BATCH_CELLS, Targets, evaluate
 from bnpost.inference.evidence import Evidence
 from bnpost.inference.logs import log, log_sum
-from bnpost.inference.plan import size
+from bnpost.inference.plan import TooLargeError, size
 from bnpost.inference.relevance import LEFT_OUT, Graphs, classes
 from bnpost.inference.stack import Stack
 from bnpost.records.mixture import Ensemble
@@ -24,6 +24,10 @@ def graphs_of(ensemble: Ensemble) -> Graphs:
 
 def average(ensemble: Ensemble, targets: Targets, evidence: Evidence) -> Floats:
     """Return log Σ weight · P(targets, evidence | mean tables), with the axes (cell, row)."""
+    return _together_or_singly(lambda some: _average(ensemble, some, evidence), targets)
+
+
+def _average(ensemble: Ensemble, targets: Targets, evidence: Evidence) -> Floats:
     mixture, graphs = ensemble.mixture, graphs_of(ensemble)
     members = graphs.pruned(mixture.members, targets.variables, evidence)
     # A table whose variables are all seen only weighs its member. Members that agree on the
@@ -41,10 +45,8 @@ def average(ensemble: Ensemble, targets: Targets, evidence: Evidence) -> Floats:
             whole = stack.means(ensemble, members, mixture.versions, part)
             weights = _weights(replace(whole, members=closed), mixture.weights, kinds)
             distinct = replace(whole, members=opened[first], versions=mixture.versions[first])
-            total = None
+            total = np.full((targets.cells(ensemble.cards), part.rows), -np.inf)
             for batch, rows, logs in evaluate(distinct, targets):
-                if total is None:  # only now is the size known to be within the limits
-                    total = np.full((len(logs), part.rows), -np.inf)
                 share = log_sum(logs + weights[batch, rows], 1)
                 total[:, rows] = np.logaddexp(total[:, rows], share)
                 advance(logs[0].size)
@@ -57,7 +59,7 @@ def _weights(closed: Stack, weights: Floats, kinds: Ints) -> Floats:
     order = kinds.argsort(kind="stable")
     logs = np.repeat(log(weights)[order, np.newaxis], closed.evidence.rows, 1)
     for child in (closed.members != LEFT_OUT).any(0).nonzero()[0].tolist():
-        logs += closed.factor(child, order, slice(None)).values
+        logs += closed.factor(child, (), order, slice(None)).values
     starts = np.flatnonzero(np.diff(kinds[order], prepend=-1))
     top = np.maximum(np.maximum.reduceat(logs, starts), np.finfo(float).min)
     total: Floats = log(np.add.reduceat(np.exp(logs - top[kinds[order]]), starts)) + top
@@ -69,12 +71,16 @@ def pick(ensemble: Ensemble, count: int, rng: np.random.Generator) -> Ints:
     return rng.choice(len(ensemble.mixture), count, p=ensemble.mixture.weights)
 
 
-def relevant(ensemble: Ensemble, picked: Ints, targets: Targets, evidence: Evidence) -> Ints:
-    """Return these members with only the tables that P(targets | evidence) depends on."""
+def relevant(
+    ensemble: Ensemble, picked: Ints, targets: Targets, evidence: Evidence, *, whole: bool = False
+) -> Ints:
+    """Return these members with the tables of P(targets | evidence) or, if `whole`, the joint."""
     graphs = graphs_of(ensemble)
     distinct, inverse = np.unique(picked, return_inverse=True)
     members = graphs.pruned(ensemble.mixture.members[distinct], targets.variables, evidence)
-    return graphs.connected(members, targets.variables, evidence.seen)[inverse]
+    if not whole:
+        members = graphs.connected(members, targets.variables, evidence.seen)
+    return members[inverse]
 
 
 def drawn_stacks(
@@ -100,19 +106,33 @@ def draw(
     evidence: Evidence,
     rng: np.random.Generator,
     *,
-    members: Ints | None = None,
+    whole: bool = False,
 ) -> Floats:
     """Draw log P(targets, evidence) for each picked member, with the axes (cell, draw, row).
 
-    A draw's rows share their tables. Each is right up to a constant, unless `members` keeps more
-    tables than the relevant ones.
+    A draw's rows share their tables. Each row is right up to a constant of its own, unless `whole`
+    asks for the tables that cancel in P(targets | evidence) too.
     """
-    if members is None:
-        members = relevant(ensemble, picked, targets, evidence)
-    result = np.empty((targets.cells(ensemble.cards), len(picked), evidence.rows))
-    with progress.task("Drawing answers", len(picked) * evidence.rows) as advance:
-        for places, tables in drawn_stacks(ensemble, picked, members, evidence, rng):
-            for batch, rows, logs in evaluate(tables, targets):
-                result[:, places[batch], rows] = logs
-                advance(logs[0].size)
-    return result
+
+    def contract(targets: Targets) -> Floats:
+        members = relevant(ensemble, picked, targets, evidence, whole=whole)
+        result = np.empty((targets.cells(ensemble.cards), len(picked), evidence.rows))
+        with progress.task("Drawing answers", len(picked) * evidence.rows) as advance:
+            for places, tables in drawn_stacks(ensemble, picked, members, evidence, rng):
+                for batch, rows, logs in evaluate(tables, targets):
+                    result[:, places[batch], rows] = logs
+                    advance(logs[0].size)
+        return result
+
+    return _together_or_singly(contract, targets)
+
+
+def _together_or_singly(contract: Callable[[Targets], Floats], targets: Targets) -> Floats:
+    """Ask for separate marginals at once or, where that is too wide, one by one."""
+    try:
+        return contract(targets)
+    except TooLargeError:
+        if not targets.apart:
+            raise
+    # Alone, a variable needs only its own ancestors and those of the evidence.
+    return np.concatenate([contract(Targets((v,))) for v in targets.variables])

@@ -14,7 +14,6 @@ import numpy as np
 
 from bnpost.inference import contraction
 from bnpost.inference.contraction import Factor
-from bnpost.inference.logs import log_sum
 from bnpost.inference.plan import Plan, Scope, plan, size
 from bnpost.inference.relevance import LEFT_OUT
 from bnpost.inference.stack import Stack
@@ -42,21 +41,17 @@ class Targets:
         ends = accumulate(cards[v] for v in self.variables)
         return {v: slice(end - cards[v], end) for v, end in zip(self.variables, ends, strict=True)}
 
-    def totals(self, logs: Floats, cards: tuple[int, ...]) -> Floats:
-        """Return the log probability of the evidence, from an answer's cells on the first axis."""
-        return log_sum(logs[: cards[self.variables[0]]] if self.apart else logs, 0)
-
 
 class Group(NamedTuple):
     """Members that are contracted together."""
 
     members: Ints
-    children: list[int]  # the variables whose tables are needed
+    scopes: dict[int, Scope]  # by variable whose table is needed: its unseen axes in any member
     plan: Plan
 
     def factors(self, stack: Stack, rows: slice) -> list[Factor]:
         """Return the children's tables, then the soft findings, then a factor of one."""
-        tables = [stack.factor(child, self.members, rows) for child in self.children]
+        tables = [stack.factor(v, scope, self.members, rows) for v, scope in self.scopes.items()]
         soft = [
             Factor((v,), logs[:, np.newaxis, rows if logs.shape[1] > 1 else slice(None)])
             for v, logs in stack.evidence.soft.items()
@@ -83,7 +78,7 @@ def evaluate(stack: Stack, targets: Targets) -> Iterator[tuple[Ints, slice, Floa
 def _contract(stack: Stack, batch: Group, rows: slice, targets: Targets) -> Floats:
     factors = batch.factors(stack, rows)
     if targets.apart:
-        place = {child: i for i, child in enumerate(batch.children)}
+        place = {child: i for i, child in enumerate(batch.scopes)}
         wanted = [(place[v], (v,)) for v in targets.variables]
         return np.concatenate(contraction.margins(factors, batch.plan, wanted))
     logs = contraction.joint(factors, batch.plan, targets.variables)
@@ -96,32 +91,30 @@ def groups(stack: Stack, keep: Scope) -> Iterator[Group]:
     while waiting:
         members = waiting.pop()
         families = stack.members[members]
-        children, scopes = _union(stack, families)
+        unions = _unions(stack, families)
+        scopes = (*unions.values(), *[(v,) for v in stack.evidence.soft], ())
         if (families == families[0]).all():
             steps = plan(scopes, keep, stack.cards)
             steps.refuse_if_large()
-            yield Group(members, children, steps)
+            yield Group(members, unions, steps)
             continue
         room = _OVERHEAD_CELLS * len(scopes) / (len(members) * stack.evidence.rows)
         if sum(size(scope, stack.cards) for scope in scopes) <= room:
             steps = plan(scopes, keep, stack.cards)
             if steps.cells <= room and steps.fits:
-                yield Group(members, children, steps)
+                yield Group(members, unions, steps)
                 continue
         half = _half(families)
         waiting += [members[half], members[~half]]
 
 
-def _union(stack: Stack, families: Ints) -> tuple[list[int], tuple[Scope, ...]]:
-    """Return the needed variables, and the scopes of the factors that `Group.factors` gives."""
+def _unions(stack: Stack, families: Ints) -> dict[int, Scope]:
     used, first = np.unique(families, return_index=True)
     unions: dict[int, set[int]] = {}
     for family, child in zip(used.tolist(), (first % families.shape[1]).tolist(), strict=True):
         if family != LEFT_OUT:
             unions.setdefault(child, set()).update(stack.tables[family].scope)
-    children = sorted(unions)
-    scopes = [tuple(sorted(unions[child])) for child in children]
-    return children, (*scopes, *[(v,) for v in stack.evidence.soft], ())
+    return {child: tuple(sorted(unions[child])) for child in sorted(unions)}
 
 
 def _half(families: Ints) -> Bools:

@@ -1,8 +1,10 @@
 """Which tables a question needs, worked out for all members of a mixture at once."""
 
 from collections.abc import Collection, Iterable, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bnpost.inference.evidence import Evidence
 from bnpost.records.graph import Family
@@ -70,7 +72,7 @@ def without(members: Ints, variables: Iterable[int]) -> Ints:
     return members
 
 
-def classes(rows: Ints) -> tuple[Ints, Ints]:
+def classes(rows: NDArray[Any]) -> tuple[Ints, Ints]:
     """Return the place of one of each distinct row, and which of them each row equals."""
     order = np.lexsort(rows.T)
     ranked = rows[order]

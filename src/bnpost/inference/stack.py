@@ -44,16 +44,15 @@ class Stack:
     members: Ints
     versions: Ints
 
-    def factor(self, child: int, members: Ints, rows: slice) -> Factor:
-        """Return one variable's tables in these members, broadcast to all their parents."""
+    def factor(self, child: int, scope: Scope, members: Ints, rows: slice) -> Factor:
+        """Return one variable's tables in these members, broadcast to a scope that holds them."""
         versions = self.versions[members, child]
         parts = [
             (where, self._pick(child, family, versions[where], rows))
             for family, where in places(self.members[members, child])
         ]
-        if len(parts) == 1:
+        if len(parts) == 1 and len(parts[0][1].scope) == len(scope):
             return parts[0][1]
-        scope = tuple(sorted({v for _, part in parts for v in part.scope}))
         width = max(part.values.shape[-1] for _, part in parts)
         values = np.empty((*[self.cards[v] for v in scope], len(members), width))
         for where, part in parts:

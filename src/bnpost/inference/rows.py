@@ -1,0 +1,86 @@
+"""Turn a table of cases, with any cells missing, into blocks of evidence."""
+
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+import numpy as np
+
+from bnpost.inference.evidence import Evidence, indicator
+from bnpost.inference.plan import TooLargeError
+from bnpost.inference.relevance import classes, places
+from bnpost.records.domain import MISSING
+from bnpost.records.mixture import Ensemble
+from bnpost.support import progress
+from bnpost.support.arrays import Bools, Codes, Ints
+
+_Result = TypeVar("_Result")
+
+MOST_ROWS = 2**14
+# Rows that miss the same cells get a block of their own, in which only those cells are summed
+# over, once there are this many of them, and this many pairs of a row and a member.
+_LEAST_ROWS = 16
+_LEAST_PAIRS = 2048
+
+
+def answer_rows(
+    ensemble: Ensemble,
+    codes: Codes,
+    intervened: Bools | None,
+    answer: Callable[[Evidence], _Result],
+    most: int = MOST_ROWS,
+) -> Iterator[tuple[Ints, Ints, _Result]]:
+    """Answer each distinct row once, `most` at a time, in blocks that ignore the rows' order.
+
+    Yields some rows' places, which row of a block each one is, and that block's answer.
+    """
+    if not len(codes):
+        return
+    cuts = np.zeros((len(codes), 1), dtype=bool) if intervened is None else intervened
+    first, copies = classes(np.hstack([codes, cuts]))
+    codes, cuts = codes[first], cuts[first]
+    order = copies.argsort()
+    starts = np.append(0, np.bincount(copies).cumsum())
+
+    def answer_block(block: Ints) -> _Result:
+        return answer(_evidence(codes[block], cuts[block[0]], ensemble.cards))
+
+    with progress.task("Answering rows", len(codes)) as advance:
+        for whole in _blocks(codes, cuts, len(ensemble.mixture), most):
+            for block, result in halving(whole, answer_block):
+                counts = starts[block + 1] - starts[block]
+                within = np.repeat(np.arange(len(block)), counts)
+                shift = starts[block] - (counts.cumsum() - counts)
+                yield order[np.arange(len(within)) + shift[within]], within, result
+                advance(len(block))
+
+
+def halving(items: Ints, answer: Callable[[Ints], _Result]) -> Iterator[tuple[Ints, _Result]]:
+    """Answer items together, or in halves where together they leave too much to sum over."""
+    try:
+        result = answer(items)
+    except TooLargeError:
+        if len(items) == 1:
+            raise
+        for half in np.array_split(items, 2):
+            yield from halving(half, answer)
+    else:
+        yield items, result
+
+
+def _blocks(codes: Codes, cuts: Bools, members: int, most: int) -> Iterator[Ints]:
+    for _, alike in places(classes(cuts)[1]):
+        patterns = classes(np.packbits(codes[alike] == MISSING, axis=1))[1]
+        common = np.bincount(patterns) >= max(_LEAST_ROWS, _LEAST_PAIRS / members)
+        for _, where in places(np.where(common[patterns], patterns, -1)):
+            yield from np.array_split(alike[where], -(-len(where) // most))
+
+
+def _evidence(codes: Codes, cut: Bools, cards: tuple[int, ...]) -> Evidence:
+    """Enter a column that every row has as seen, and one that only some have as soft."""
+    seen, soft = {}, {}
+    for v, column in enumerate(codes.T.astype(np.int64, order="C")):
+        if column.min() != MISSING:
+            seen[v] = column[:1] if (column == column[0]).all() else column
+        elif column.max() != MISSING:
+            soft[v] = indicator(column, cards[v])
+    return Evidence(seen, soft, frozenset(seen.keys() & cut.nonzero()[0].tolist()), len(codes))

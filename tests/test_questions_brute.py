@@ -1,0 +1,157 @@
+"""Every kind of question against whole joint tables, for networks and for posteriors."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from brute import random_frame, random_network
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from oracle import Oracle
+
+import bnpost as bp
+from bnpost.inference import averaging, batches, contraction, explanation, plan, rows
+
+CLOSE = {"rtol": 1e-9, "atol": 1e-12}
+
+
+def check_query(asked, oracle, rng, **options):
+    findings = oracle.findings(rng)
+    targets = rng.permutation(oracle.names)[: rng.integers(1, 4)].tolist()
+    if not oracle.weigh(**findings).any():
+        for question in (lambda **f: asked.query(targets, **f), asked.marginals):
+            with pytest.raises(bp.BnpostError, match="impossible"):
+                question(**findings)
+        return
+    answer = asked.query(targets, **findings, **options)
+    assert_allclose(answer.probability, oracle.query(targets, **findings).ravel(), **CLOSE)
+    assert_allclose(answer.draws.sum(axis=1), 1)
+    for name, each in asked.marginals(**findings, **options).items():
+        assert_allclose(each.probability, oracle.query([name], **findings), **CLOSE)
+
+
+def check_effect(asked, oracle, rng, **options):
+    target, cause = rng.permutation(oracle.names)[:2].tolist()
+    findings = oracle.findings(rng, spare=[target, cause])
+    findings["soft"].pop(cause, None)
+    states = oracle.states[cause]
+    worlds = [{**findings, "do": {**findings["do"], cause: state}} for state in states]
+    if not all(oracle.weigh(**world).any() for world in worlds):
+        with pytest.raises(bp.BnpostError, match="impossible"):
+            asked.effect(target, cause=cause, **findings)
+        return
+    effect = asked.effect(target, cause=cause, baseline=states[-1], **findings, **options)
+    under = np.array([oracle.query([target], **world) for world in worlds])
+    assert_allclose(effect.table["effect"], (under[:-1] - under[-1]).ravel(), **CLOSE)
+    assert effect.no_path == pytest.approx(oracle.no_path(cause, target, findings["do"]))
+
+
+def check_diagnosis(asked, oracle, rng, **options):
+    target, other = rng.permutation(oracle.names)[:2].tolist()
+    findings = oracle.findings(rng, spare=[target, other])
+    whole = oracle.weigh(**findings)
+    if not whole.any():
+        with pytest.raises(bp.BnpostError, match="impossible"):
+            asked.explain(**findings)
+        return
+    best = asked.explain(**findings, **options)
+    reached = oracle.weigh(**{**findings, "given": {**findings["given"], **best.states}}).sum()
+    assert reached == pytest.approx(whole.max(), rel=1e-9)
+    assert best.probability == pytest.approx(whole.max() / whole.sum(), rel=1e-9)
+
+    bits = asked.information(target, **findings, **options).table["bits"]
+    assert set(bits.index) == set(best.states) - {target}
+    assert_allclose(bits, [oracle.bits(target, v, **findings) for v in bits.index], atol=1e-9)
+    assert (np.diff(bits) <= 1e-9).all()
+
+    for name in [*findings["given"], *findings["soft"]][:2]:
+        moved = asked.influence(target, **findings, **options).table.loc[name]
+        rest = {k: {v: x for v, x in each.items() if v != name} for k, each in findings.items()}
+        without = oracle.query([target], **rest)
+        assert_allclose(moved["without"], without, **CLOSE)
+        assert_allclose(moved["change"], oracle.query([target], **findings) - without, **CLOSE)
+
+
+def check_rows(asked, oracle, rng, count=6, **_):
+    cases = [oracle.findings(rng)["given"] for _ in range(count)]
+    cases += [{v: rng.choice(each).item() for v, each in oracle.states.items()}, {}, cases[0]]
+    frame = pd.DataFrame(cases, rng.permutation(len(cases)), oracle.names, dtype=object)
+    chances = np.array([oracle.weigh(given=case).sum() for case in cases])
+    assert_allclose(np.exp(asked.log_probability(frame)), chances, **CLOSE)
+
+    frame, cases = frame[chances > 0], [c for c, p in zip(cases, chances, strict=True) if p > 0]
+    target = oracle.names[rng.integers(len(oracle.names))]
+    predicted, imputed = asked.predict(frame, target), asked.impute(frame)
+    filled, lines = imputed.filled, imputed.probabilities
+    for label, case in zip(frame.index, cases, strict=True):
+        others = {name: state for name, state in case.items() if name != target}
+        assert_allclose(predicted.loc[label], oracle.query([target], given=others), **CLOSE)
+        for name, states in oracle.states.items():
+            right = oracle.query([name], given=case)
+            assert right[states.index(filled.loc[label, name])] == pytest.approx(right.max())
+            found = lines["probability"][(lines.index == label) & (lines["variable"] == name)]
+            assert_allclose(found, [] if name in case else right, **CLOSE)
+
+
+CHECKS = [check_query, check_effect, check_diagnosis, check_rows]
+
+
+@pytest.mark.parametrize("check", CHECKS)
+def test_random_networks_with_zeros(check):
+    for seed in range(200):
+        spec = random_network(seed, size=2 + seed % 5, zeros=0.25)
+        check(bp.Network(**spec), Oracle([spec]), np.random.default_rng(seed))
+
+
+@settings(derandomize=True, deadline=None, max_examples=25)
+@given(st.integers(0, 10**6), st.floats(0, 1), st.floats(0, 0.9), st.sampled_from(CHECKS))
+def test_any_density_and_any_share_of_zeros(seed, density, zeros, check):
+    spec = random_network(seed, size=7, density=density, zeros=zeros)
+    check(bp.Network(**spec), Oracle([spec]), np.random.default_rng(seed))
+
+
+@pytest.fixture(scope="module", params=[(3, 8), (4, 40)])
+def learned(request):
+    size, count = request.param
+    frame = random_frame(size, count, size=size, density=0.7)
+    return bp.learn(frame, prior=bp.BDeu(2)), Oracle.learned(frame, 2)
+
+
+# Each forces a route that small problems would not take.
+ROUTES = {
+    "usual": [],
+    "split groups": [(batches, "_OVERHEAD_CELLS", 2**8)],
+    "small batches": [(batches, "BATCH_CELLS", 2**12), (averaging, "BATCH_CELLS", 2**10)],
+    "logarithms": [(contraction, "LEAST_SAFE", 2.0)],
+    "own blocks": [(rows, "_LEAST_ROWS", 2), (rows, "_LEAST_PAIRS", 2)],
+}
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("check", CHECKS)
+def test_posteriors_equal_the_sum_over_structures(learned, check, route, monkeypatch):
+    for setting in ROUTES[route]:
+        monkeypatch.setattr(*setting)
+    for seed in range(8 if route == "usual" else 2):
+        check(*learned, np.random.default_rng(seed), draws=20)
+
+
+def test_the_second_elimination_order_gives_the_same_answers(monkeypatch):
+    def by_elimination(scopes, keep, cards):
+        return plan._measured(plan._elimination(scopes, keep, cards), scopes, keep, cards)
+
+    monkeypatch.setattr(batches, "plan", by_elimination)
+    for seed in range(40):
+        spec = random_network(seed, size=7, zeros=0.2)
+        CHECKS[seed % 3](bp.Network(**spec), Oracle([spec]), np.random.default_rng(seed))
+
+
+def test_a_climbed_explanation_says_so_and_no_single_change_beats_it(learned, monkeypatch):
+    posterior, oracle = learned
+    monkeypatch.setattr(explanation, "_MOST_TRIED", 0)
+    soft = {oracle.names[0]: [1, 5, 2][: len(oracle.states[oracle.names[0]])]}
+    best = posterior.explain(soft=soft, draws=20)
+    assert "not proven" in best.notes[0]
+    for name, states in oracle.states.items():
+        others = {v: state for v, state in best.states.items() if v != name}
+        assert states[oracle.query([name], given=others, soft=soft).argmax()] == best.states[name]
