@@ -24,3 +24,13 @@ def diagnose(traces: Floats) -> tuple[Floats, Floats]:
             r_hat[moving] = array_stats.rhat(values[moving])
             ess[moving] = array_stats.ess(values[moving])
     return np.where(np.isnan(r_hat), np.inf, r_hat), np.nan_to_num(ess)
+
+
+def ess_of_mean(traces: Floats) -> Floats:
+    """Return how many independent draws would give each quantity's mean as well, at most all."""
+    from arviz_stats.base import array_stats
+
+    # ArviZ takes a trace whose values are all tiny for a constant one.
+    span = np.ptp(traces, axis=(1, 2), keepdims=True)
+    ess = array_stats.ess(traces / np.where(span > 0, span, 1), method="mean")
+    return np.asarray(np.minimum(ess, traces[0].size), dtype=np.float64)

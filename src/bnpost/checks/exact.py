@@ -1,0 +1,94 @@
+"""Checks with no Monte Carlo error: counts, the evidence, and answers against pgmpy."""
+
+import math
+
+import numpy as np
+from scipy.special import gammaln, softmax
+
+from bnpost.backends.pgmpy_queries import eliminate
+from bnpost.checks.comparison import Comparison
+from bnpost.checks.likelihood import Likelihood
+from bnpost.inference.averaging import average
+from bnpost.inference.batches import Targets
+from bnpost.inference.evidence import Evidence
+from bnpost.learning.parameters import ensemble, mean_model
+from bnpost.records.belief import Belief
+from bnpost.records.domain import Domain
+from bnpost.records.graph import Dag
+from bnpost.records.mixture import Ensemble
+from bnpost.records.model import Model
+
+_QUESTIONS = 6
+_LARGEST_JOINT = 2**22  # of the variables in a question, which bounds pgmpy's work
+
+
+def parameters(belief: Belief, likelihood: Likelihood) -> list[Comparison]:
+    """Compare every table's Dirichlet parameters with prior plus counts, in its worst cell."""
+    held, comparisons = ensemble(belief, best=True), []
+    for child in belief.domain.declared:
+        claimed = held.parameters(held.mixture.members[0, child]).ravel()
+        found = (likelihood.alphas[child] + likelihood.counts[child]).ravel()
+        cell = int(np.argmax(np.abs(claimed - found) / found))
+        row, state = divmod(cell, belief.domain.cards[child])
+        name = likelihood.spell(child, likelihood.given((child, row)) | {child: state})
+        numbers = claimed[cell], found[cell], 1e-9 * found[cell]
+        comparisons.append(Comparison("tables, against a second count", name, "α + n", *numbers))
+    return comparisons
+
+
+def evidence(belief: Belief, likelihood: Likelihood) -> Comparison:
+    """Compare the best structure's evidence with the formula on the second count."""
+    found = size = 0.0
+    for alphas, counts in zip(likelihood.alphas, likelihood.counts, strict=True):
+        seen = counts.any(axis=1)
+        for sign, table in ((1, alphas[seen] + counts[seen]), (-1, alphas[seen])):
+            totals = gammaln(table.sum(axis=1))
+            found += sign * (gammaln(table).sum() - totals.sum())
+            size += np.abs(totals).sum()
+    claimed = float(belief.learned.ranking.log_evidence[0])
+    check = "evidence, against a second count"
+    return Comparison(check, "the structure", "log evidence", claimed, found, 1e-6 + 1e-11 * size)
+
+
+def answers(belief: Belief, likelihood: Likelihood, rng: np.random.Generator) -> list[Comparison]:
+    """Ask for some parents given their children, which no table stores, and ask pgmpy too."""
+    domain, dag = belief.domain, likelihood.dag
+    if likelihood.gaps:
+        model = mean_model(belief)
+        held = Ensemble.of(model)
+    else:
+        model, held = _mean_model(likelihood), ensemble(belief, best=True)
+    comparisons = []
+    for place in rng.permutation(len(dag.edges)):
+        parent, child = dag.edges[place]
+        kept = sorted(dag.ancestors([child]))
+        if math.prod(max(domain.cards[v], 2) for v in kept) > _LARGEST_JOINT:
+            continue
+        state = int(model.tables[child].reshape(-1, domain.cards[child]).min(axis=0).argmax())
+        logs = average(held, Targets((parent,)), Evidence({child: np.array([state])}))[:, 0]
+        claimed = softmax(logs)
+        found = eliminate(_part(model, kept), [kept.index(parent)], {kept.index(child): state})
+        cell = int(np.abs(claimed - found).round(12).argmax())
+        name = f"P({likelihood.finding(parent, cell)} | {likelihood.finding(child, state)})"
+        numbers = claimed[cell], found[cell], 1e-9
+        comparisons.append(Comparison("answers, against pgmpy", name, "probability", *numbers))
+        if len(comparisons) == _QUESTIONS:
+            break
+    return comparisons
+
+
+def _mean_model(likelihood: Likelihood) -> Model:
+    tables = []
+    for child, (alphas, counts) in enumerate(
+        zip(likelihood.alphas, likelihood.counts, strict=True)
+    ):
+        total = (alphas + counts).reshape(likelihood.shape(child))
+        tables.append(total / total.sum(axis=-1, keepdims=True))
+    return Model(likelihood.domain, likelihood.dag, tuple(tables))
+
+
+def _part(model: Model, kept: list[int]) -> Model:
+    """Return the network of some variables, sorted, that include all their own parents."""
+    domain = Domain.of(model.domain.variables[v] for v in kept)
+    dag = Dag(tuple(tuple(kept.index(p) for p in model.dag.parents[v]) for v in kept))
+    return Model(domain, dag, tuple(model.tables[v] for v in kept))

@@ -1,0 +1,56 @@
+"""The best structure's posterior in the forms that PyMC and ArviZ take."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from bnpost.backends import arviz_trees, pymc_models
+from bnpost.checks.likelihood import MAX_TERMS, Likelihood
+from bnpost.inference.draws import dirichlet
+from bnpost.learning.parameters import ensemble
+from bnpost.records.belief import Belief
+from bnpost.records.labels import Labels
+from bnpost.records.limits import table_shape
+from bnpost.records.sticks import Sums
+from bnpost.support.errors import BnpostError
+
+_CHAINS = 4
+MAX_DRAWN_CELLS = 2**27
+
+
+def datatree(belief: Belief, draws: int, seed: int) -> Any:
+    """Draw the tables independently, and lay the draws out as four chains."""
+    domain, dag = belief.domain, belief.learned.ranking.dags[0]
+    cells = sum(math.prod(table_shape(domain, *family)) for family in enumerate(dag.parents))
+    if cells * _CHAINS * draws > MAX_DRAWN_CELLS:
+        raise BnpostError(
+            f"{_CHAINS} chains of {draws:,} draws of {cells:,} table cells pass the limit of "
+            f"{MAX_DRAWN_CELLS:,} numbers. At most {MAX_DRAWN_CELLS // cells // _CHAINS:,} "
+            "draws fit."
+        )
+    rng, held = np.random.default_rng(seed), ensemble(belief, best=True)
+    best = held.mixture
+    members = rng.choice(len(best), (_CHAINS, draws), p=best.weights)
+    tables = [
+        dirichlet(held.parameters(family)[best.versions[members, child]], rng)
+        for child, family in enumerate(best.members[0])
+    ]
+    return arviz_trees.datatree(Labels.of(domain, dag), tables)
+
+
+def pymc_model(belief: Belief) -> Any:
+    """Build the model of the prior and the likelihood, with unseen cells summed out."""
+    found = Likelihood.of(belief)
+    if found is None:
+        raise BnpostError(
+            f"Summing out these missing cells takes more than the limit of {MAX_TERMS:,} terms, "
+            "so there is no PyMC model. to_datatree() gives draws of the posterior."
+        )
+    terms = tuple(found.terms(gap) for gap in found.gaps)
+    return pymc_models.model(
+        Labels.of(found.domain, found.dag),
+        [table.reshape(found.shape(v)) for v, table in enumerate(found.alphas)],
+        [table.reshape(found.shape(v)) for v, table in enumerate(found.counts)],
+        Sums(terms, np.array(list(found.gaps.values()))) if terms else None,
+    )

@@ -1,0 +1,112 @@
+"""Check a network's posterior, given its best structure."""
+
+import numpy as np
+
+from bnpost.backends import pymc_sampling
+from bnpost.checks import evidence, exact
+from bnpost.checks.claims import Claims
+from bnpost.checks.comparison import Comparison, Outcome, Sampled, compare
+from bnpost.checks.likelihood import MAX_TERMS, Likelihood
+from bnpost.checks.selection import MAX_STICKS, Selection
+from bnpost.inference.draws import log_dirichlet
+from bnpost.learning.parameters import ensemble
+from bnpost.records.belief import Belief
+from bnpost.records.dirichlet import others
+from bnpost.scores import table_evidence
+from bnpost.support.arrays import Floats
+
+_CLAIM_DRAWS = 8000
+
+TOO_LARGE = (
+    "PyMC cannot sum out the missing cells here: the limits are "
+    f"{MAX_TERMS:,} terms and {MAX_STICKS:,} free probabilities in the rows that they touch."
+)
+
+
+def check(belief: Belief, *, rows: int, draws: int, seed: int) -> Outcome:
+    """Compare up to `rows` table rows with PyMC's draws, and run the exact checks."""
+    rng = np.random.default_rng(seed)
+    likelihood = Likelihood.of(belief)
+    selection = None if likelihood is None else Selection.of(likelihood, rows, rng)
+    if likelihood is None or selection is None:
+        return Outcome((), None, (TOO_LARGE, "The sampler's own diagnostics are the only guide."))
+    if not selection.names:
+        return Outcome((), None, ("No table has an unknown probability that PyMC could sample.",))
+
+    samples = pymc_sampling.sample(selection.sticks(), draws=draws, rng=rng)
+    closed = belief.cases is None or belief.cases.complete
+    claims = _closed_claims(belief, selection) if closed else _drawn_claims(belief, selection, rng)
+    sampled = Sampled(selection.names, claims, selection.log_odds(samples.log_cells))
+    diagnostics = belief.learned.diagnostics
+    converged = closed or diagnostics is None or diagnostics.converged
+    comparisons = compare(sampled, converged=converged)
+    notes = [samples.note, *selection.notes(), *_scope(belief, closed, converged)]
+    if closed:
+        smc = _against_smc(likelihood, selection, rng)
+        notes += [] if smc else [evidence.UNSUITED]
+        comparisons += [*smc, exact.evidence(belief, likelihood)]
+    if closed and belief.cases is not None:
+        comparisons += exact.parameters(belief, likelihood)
+    comparisons += exact.answers(belief, likelihood, rng)
+    return Outcome(tuple(comparisons), sampled, tuple(notes))
+
+
+def _parameters(belief: Belief, selection: Selection) -> list[tuple[Floats, Floats]]:
+    """Return each sampled row's Dirichlet parameters by version, and each member's version."""
+    held = ensemble(belief, best=True)
+    children = {child for child, _ in selection.sampled}
+    tables = {child: held.parameters(held.mixture.members[0, child]) for child in children}
+    return [
+        (
+            tables[child].reshape(len(tables[child]), -1, belief.domain.cards[child])[:, row],
+            held.mixture.versions[:, child],
+        )
+        for child, row in selection.sampled
+    ]
+
+
+def _closed_claims(belief: Belief, selection: Selection) -> Claims:
+    rows = [versions[0] for versions, _ in _parameters(belief, selection)]
+    alpha, beta = np.concatenate(rows), np.concatenate([others(row) for row in rows])
+    return Claims.of_betas(alpha[selection.cells], beta[selection.cells])
+
+
+def _drawn_claims(belief: Belief, selection: Selection, rng: np.random.Generator) -> Claims:
+    """Describe a posterior that was itself sampled, which has a Monte Carlo error of its own."""
+    best, diagnostics = belief.learned.best, belief.learned.diagnostics
+    members = rng.choice(len(best), _CLAIM_DRAWS, p=best.weights)
+    rows = [
+        log_dirichlet(each[used[members]], rng, 1) for each, used in _parameters(belief, selection)
+    ]
+    # The members no longer say which chain they came from, so all get the slowest one's error.
+    ess = np.inf if diagnostics is None else np.clip(diagnostics.ess.min(), 1, 1000)
+    return Claims.of_draws(selection.log_odds(np.hstack(rows)), 1 / (1 / ess + 1 / _CLAIM_DRAWS))
+
+
+def _against_smc(
+    likelihood: Likelihood, selection: Selection, rng: np.random.Generator
+) -> list[Comparison]:
+    """Check the evidence of the fullest row that suits SMC, if any does."""
+    for child, row in sorted(selection.sampled, key=lambda r: -likelihood.counts[r[0]][r[1]].sum()):
+        alpha, counts = likelihood.alphas[child][row], likelihood.counts[child][row]
+        if evidence.suits_smc(alpha, counts):
+            name = f"the cases of {likelihood.spell(child, likelihood.given((child, row)))}"
+            claimed = table_evidence(counts[np.newaxis], alpha[np.newaxis])
+            return [evidence.against_smc(name, claimed, alpha, counts, rng)]
+    return []
+
+
+def _scope(belief: Belief, closed: bool, converged: bool) -> list[str]:
+    said = {
+        "The check is of the best structure's tables, not of the probabilities of structures.": (
+            belief.learned.method != "given"
+        ),
+        "The cases are not held, so PyMC was given the posterior's own counts.": (
+            belief.cases is None
+        ),
+        "PyMC summed out the unseen cells. The posterior was itself sampled, and the errors allow "
+        "for that. Its evidence is an approximation, and was not checked.": not closed,
+        "The posterior's own chains did not converge, so no comparison with PyMC decides "
+        "anything.": not converged,
+    }
+    return [sentence for sentence, applies in said.items() if applies]
