@@ -203,6 +203,13 @@ def test_toml_takes_short_forms(read):
     assert_same(read(text, "toml")._model, read(FRAUD, "toml")._model)
 
 
+def test_toml_cells_may_be_labelled_by_integer_states(read):
+    text = (
+        "format_version = 1\n[variables.A]\nstates = [1, 2]\nprobabilities = {2 = 0.75, 1 = 0.25}"
+    )
+    assert read(text, "toml").probability({"A": 2}) == 0.75
+
+
 def test_toml_keeps_the_types_of_states(tmp_path):
     states = [
         *("2", 2, 2.5, True, float("inf"), "a\nb\\", b"\0", (1, ("a", 0.5))),
@@ -240,7 +247,7 @@ XMLBIF = """<?xml version="1.0" encoding="ISO-8859-1"?>
   <!ELEMENT BIF ( NETWORK )*>
   <!ATTLIST VARIABLE TYPE (nature|decision|utility) "nature">
 ]>
-<BIF VERSION="0.3"><NETWORK><NAME>é</NAME>
+<BIF VERSION="0.3" xmlns="urn:xmlbif"><NETWORK><NAME>é</NAME>
 <VARIABLE><NAME> A </NAME><OUTCOME>50%</OUTCOME><OUTCOME>a &quot;b"</OUTCOME></VARIABLE>
 <VARIABLE TYPE="nature"><NAME>B</NAME><OUTCOME>low</OUTCOME><OUTCOME>high</OUTCOME></VARIABLE>
 <DEFINITION><FOR>B</FOR><GIVEN>A</GIVEN><TABLE>0.1 0.9 <!-- c --> 0.6 0.4</TABLE></DEFINITION>

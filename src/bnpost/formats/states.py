@@ -6,6 +6,7 @@ from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -26,14 +27,14 @@ def _moment(value: Any) -> list[str]:
 
 def _timestamp(parts: list[str]) -> pd.Timestamp:
     text, zone = parts
-    return pd.Timestamp(text).tz_convert(zone) if zone else pd.Timestamp(text)
+    return pd.Timestamp(text).tz_convert(ZoneInfo(zone)) if zone else pd.Timestamp(text)
 
 
 # For each tag: the type, how to turn a state into text or a list of states, and how to turn back.
 _TAGGED: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], State]]] = {
     "float": (float, repr, float),
     "decimal": (Decimal, str, Decimal),
-    "fraction": (Fraction, lambda s: list(s.as_integer_ratio()), lambda v: Fraction(*v)),
+    "fraction": (Fraction, lambda s: list(s.as_integer_ratio()), lambda v: Fraction(v[0], v[1])),
     "bytes": (bytes, bytes.hex, bytes.fromhex),
     "date": (datetime.date, str, datetime.date.fromisoformat),
     "time": (datetime.time, str, datetime.time.fromisoformat),
@@ -88,7 +89,7 @@ def decode(value: Any, owner: str, depth: int = 0) -> State:
     try:
         state = _TAGGED[tag][2](content)
         hash(state)
-    except (TypeError, ValueError, LookupError, ArithmeticError):
+    except (TypeError, ValueError, LookupError, ArithmeticError, OSError):
         raise refusal from None
     if state != state:
         raise refusal

@@ -23,10 +23,12 @@ _TYPE = re.compile(
 )
 _PROPERTY = re.compile(rf"property\b((?:{_QUOTED}|[^;])*+);")
 _TYPED = re.compile(rf"\s*+{labels.TYPE_PROPERTY}\s*+=\s*+{labels.TYPED}\s*+")
-_SIDE = rf'((?:{_QUOTED}|[^{{}}|";])*)'
+# These repeats can backtrack, which takes memory for every character, so they have a bound.
+_MANY = "{0,1000000}"
+_SIDE = rf'((?:{_QUOTED}|[^{{}}|";]){_MANY})'
 _PROBABILITY = re.compile(rf"probability\s*+\({_SIDE}(?:\|{_SIDE})?\)\s*+\{{")
 # A label may hold brackets, as in a(b), so it runs to the last one before the numbers.
-_ROW = re.compile(rf'\(\s*+((?:{_QUOTED}|,\s*+|[^,;"\n])*)(?:\n\s*+)?\){_NUMBERS}')
+_ROW = re.compile(rf'\(\s*+((?:{_QUOTED}|,\s*+|[^,;"\n]){_MANY})(?:\n\s*+)?\){_NUMBERS}')
 _WHOLE = re.compile(rf"(table|default)\b{_NUMBERS}")
 _CLOSE = re.compile(r"\}(?:\s*+;)?")
 _NAME = re.compile(r'"([^"]*)"|([^\s,"]+)')

@@ -123,15 +123,17 @@ class _Table:
         """Return a row per setting of the parents, and note the child if any was rounded."""
         table = self._floats().reshape(self.height, self.width)
         for cell in np.flatnonzero(~((table >= 0) & (table <= 1 + rounding.SILENT)))[:1]:
-            raise self._bad_row(cell // self.width, f"has {table.flat[cell]}, not a probability")
+            raise self._bad_row(
+                int(cell) // self.width, f"has {table.flat[cell]}, not a probability"
+            )
         sums = table.sum(axis=1)
         gaps = np.abs(sums - 1)
-        far = np.flatnonzero(gaps > rounding.SILENT + rounding.EXACT)
+        far = np.flatnonzero(gaps > rounding.SILENT + rounding.EXACT).tolist()
         for row in far:
             cells = self.cells[row * self.width : (row + 1) * self.width]
             if not rounding.explains(list(cells), gaps[row]):
                 raise self._bad_row(row, f"sums to {sums[row]:.9g}, not 1")
-        if len(far):
+        if far:
             rescaled.append(self.draft.child)
         table /= np.where(gaps > rounding.EXACT, sums, 1.0)[:, np.newaxis]
         return table

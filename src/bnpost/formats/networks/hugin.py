@@ -17,7 +17,7 @@ _NODE = re.compile(r'((?:discrete|continuous)\s++)?(\w++)\s++([^\s{}()";|]++)\s*
 _POTENTIAL = re.compile(r'potential\s*+\(\s*+([^\s{}()";|]++)\s*+(?:\|([^{}()";|]*+))?\)\s*+\{')
 _ATTRIBUTE = re.compile(rf'(\w++)\s*+=((?:{_QUOTED}|[^;"{{}}])*+);')
 _CLOSE = re.compile(r"\}")
-_STATES = re.compile(rf'\(((?:{_QUOTED}|[^"])*)\)')
+_STATES = re.compile(r"\((.*)\)", re.S)
 _STATE = re.compile(rf'{_QUOTED}|[^\s"]+')
 
 _HOLDS = rf'[^"\\{labels.CONTROL}]+'

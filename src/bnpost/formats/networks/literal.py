@@ -61,9 +61,9 @@ def _state(name: str, state: Any) -> State:
 def cells(child: Variable, row: object) -> list[Any]:
     """Accept one row: a list of probabilities, or a dict of state to probability."""
     if isinstance(row, Mapping | pd.Series):
-        given = dict(row.items())
+        given, known = dict(row.items()), set(child.states)
         for state in given:
-            if state not in child.states:
+            if state not in known:
                 raise unknown("state", state, child.states, f"the table of {child.name!r}")
         if lacking := [state for state in child.states if state not in given]:
             raise BnpostError(f"A row of {child.name!r} has no number for {listing(lacking)}.")

@@ -20,6 +20,8 @@ def parse(content: bytes, root: str) -> ElementTree.Element:
         raise BnpostError("The file declares XML entities, which are not read.") from None
     except (ElementTree.ParseError, ValueError, LookupError) as error:
         raise BnpostError(f"This is not valid XML: {error}.") from None
+    for each in element.iter():
+        each.tag = each.tag.rpartition("}")[2]  # some programs add a namespace
     if element.tag != root:
         raise BnpostError(f"The outermost element is <{element.tag}>, and should be <{root}>.")
     return element

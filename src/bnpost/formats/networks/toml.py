@@ -70,9 +70,9 @@ def _draft(child: Variable, entry: dict[str, Any]) -> Draft:
                 f"{child.name!r} has parents, so its table goes in "
                 "rows = [{ given = [...], probabilities = [...] }, ...]."
             )
-        draft.rows.append(Row((), literal.cells(child, entry["probabilities"])))
+        draft.rows.append(Row((), _cells(child, entry["probabilities"])))
     if "default" in entry:
-        draft.default = Row((), literal.cells(child, entry["default"]))
+        draft.default = Row((), _cells(child, entry["default"]))
     if not isinstance(rows := entry.get("rows", []), list):
         raise BnpostError(f"The rows of {child.name!r} must be a list.")
     draft.rows.extend(_row(child, row) for row in rows)
@@ -85,7 +85,14 @@ def _row(child: Variable, row: Any) -> Row:
         raise BnpostError(f"Each row of {child.name!r} needs both given and probabilities.")
     given = row["given"] if isinstance(row["given"], list) else [row["given"]]
     labels = [states.decode(label, child.name) for label in given]
-    return Row(labels, literal.cells(child, row["probabilities"]))
+    return Row(labels, _cells(child, row["probabilities"]))
+
+
+def _cells(child: Variable, row: object) -> list[Any]:
+    if isinstance(row, dict):  # TOML's keys are text, whatever the type of the states
+        by_text = {str(state): state for state in child.states}
+        row = {by_text.get(key, key): cell for key, cell in row.items()}
+    return literal.cells(child, row)
 
 
 def write(model: Model) -> str:
