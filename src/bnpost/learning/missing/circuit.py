@@ -103,6 +103,12 @@ def plan(cases: Cases, layout: Layout, kept: Bools, room: int = MAX_TERMS) -> Ci
     return Circuit(program, at, sums, terms, ends, rows, steps, first_step, unsettled, seen)
 
 
+def plan_all(cases: Cases, layout: Layout) -> Circuit:
+    """Plan for every missing cell, in the little room that suits a DAG which is one of many."""
+    gaps = cases.codes == MISSING
+    return plan(cases, layout, np.ones_like(gaps), min(MAX_TERMS, 2**17 + 200 * int(gaps.sum())))
+
+
 def _holding(layout: Layout, cells: Bools) -> Bools:
     """Return, for each row, the families that hold one of these cells."""
     return np.logical_or.reduceat(cells[:, layout.member], layout.first[:-1], axis=1)

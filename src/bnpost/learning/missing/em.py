@@ -22,7 +22,7 @@ from bnpost.support.arrays import Bools, Floats
 from bnpost.support.compiled import kernel
 
 _TOLERANCE = 1e-5  # a gain in log posterior that counts as none
-_MOST_STEPS = 1000
+_FEWEST_STEPS, _MOST_STEPS = 50, 1000
 _RESTARTS = 32
 _RIVAL = 3.0  # a mode this close to the best, in log posterior, is kept beside it
 # In units of `Circuit.work`: one call of the kernel, which Ctrl-C waits for, and all restarts.
@@ -92,7 +92,7 @@ def _tournament(circuit: Circuit, layout: Layout, rng: np.random.Generator) -> l
     while True:
         last = len(modes) <= 4
         jobs = [(circuit, layout, mode, _MOST_STEPS if last else steps) for mode in modes]
-        modes = sorted(parallel.run(_climb, jobs), key=lambda mode: -mode.height)
+        modes = sorted(parallel.run(_climb, jobs, brief=True), key=lambda mode: -mode.height)
         if last:
             return [mode for mode in modes if mode.height > modes[0].height - _RIVAL]
         modes, steps = modes[: max(4, len(modes) // 2)], 2 * steps
@@ -100,6 +100,7 @@ def _tournament(circuit: Circuit, layout: Layout, rng: np.random.Generator) -> l
 
 def _climb(circuit: Circuit, layout: Layout, mode: Mode, steps: int) -> Mode:
     at_once = max(1, int(_CALL / circuit.work()))
+    steps = min(steps, max(_FEWEST_STEPS, int(_BUDGET / circuit.work())))
     while steps > 0 and not mode.settled:
         mode = Mode(*_leaps(circuit, layout, mode.tables, mode.height, min(steps, at_once)))
         steps -= at_once

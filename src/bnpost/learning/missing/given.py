@@ -52,7 +52,7 @@ def fit(cases: Cases, setup: Setup) -> Learned:
         warn(notes[0])
     mixture = every.mixture()
     return Learned(
-        "given" if len(ranking.dags) == 1 else "selective",
+        "given" if setup.method == "given" else "selective",
         mixture,
         best.mixture() if sampled > 1 else mixture,
         ranking,

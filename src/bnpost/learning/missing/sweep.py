@@ -7,7 +7,7 @@ from bnpost.learning.missing.completion import Completion, Slots, fill
 from bnpost.learning.missing.layout import Layout, normalise, tally
 from bnpost.learning.missing.passes import upward
 from bnpost.learning.missing.urn import margins, stir
-from bnpost.support.arrays import Bools, Floats
+from bnpost.support.arrays import Bools, Codes, Floats
 from bnpost.support.compiled import kernel
 
 
@@ -49,9 +49,17 @@ def sweeps(
         fill(circuit, layout.cards, shares, slots, completion, rng)
         counts = circuit.seen.copy()
         tally(layout, completion.codes, completion.weights, unsettled, counts)
-        totals = margins(layout, counts)
-        for variable in range(len(layout.cards)):
-            gaps = slots.gaps[slots.first_gap[variable] : slots.first_gap[variable + 1]]
-            if len(gaps):
-                stir(layout, variable, gaps, completion.codes, slots.counted, counts, totals, rng)
+        stir_all(layout, slots, completion.codes, counts, rng)
     return likelihood, values, counts
+
+
+@kernel
+def stir_all(
+    layout: Layout, slots: Slots, codes: Codes, counts: Floats, rng: np.random.Generator
+) -> None:
+    """Redraw each variable in the one-case slots, with the tables integrated out."""
+    totals = margins(layout, counts)
+    for variable in range(len(layout.cards)):
+        gaps = slots.gaps[slots.first_gap[variable] : slots.first_gap[variable + 1]]
+        if len(gaps):
+            stir(layout, variable, gaps, codes, slots.counted, counts, totals, rng)

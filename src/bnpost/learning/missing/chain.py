@@ -1,0 +1,125 @@
+"""A Markov chain over the DAG, its tables and the missing cells."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from bnpost.learning.missing.circuit import Circuit, TooEntangledError, counted_cells, plan_all
+from bnpost.learning.missing.completion import Completion, Slots
+from bnpost.learning.missing.labels import Labels
+from bnpost.learning.missing.layout import Layout, layouts, tally
+from bnpost.learning.missing.redraw import Odds, Redraw
+from bnpost.learning.missing.rewiring import often_missing, rewire
+from bnpost.learning.missing.sweep import stir_all, sweeps
+from bnpost.records.cases import Cases
+from bnpost.records.graph import Dag
+from bnpost.records.priors import TablePrior
+from bnpost.records.space import Space
+from bnpost.support.arrays import Floats
+
+# Sweeps over the cells for each draw of the DAG, which costs more.
+_SWEEPS = 2
+
+
+class State(NamedTuple):
+    """Where a chain stands."""
+
+    dag: Dag
+    completion: Completion
+
+
+class Draw(NamedTuple):
+    """What is kept of a state."""
+
+    dag: Dag
+    counts: Floats
+    score: float  # log P(completed cases | S) + log P(S)
+    odds: Odds | None
+
+
+@dataclass(frozen=True, eq=False)
+class Chain:
+    """All that the chains share."""
+
+    cases: Cases
+    prior: TablePrior
+    space: Space
+    slots: Slots
+    labels: Labels
+    redraw: Redraw
+
+    def run(
+        self, state: State, draws: int, thin: int, seed: np.random.SeedSequence
+    ) -> tuple[State, list[Draw]]:
+        """Take `draws` × `thin` steps, and keep every `thin`-th state."""
+        rng, (dag, completion) = np.random.default_rng(seed), state
+        cases, slots, completion = self.cases, self.slots, completion.copy()
+        counted, often, kept = self._counter(), often_missing(cases, slots), []
+        planned = lru_cache(maxsize=4)(lambda graph: self._plan(counted(graph, completion)[0]))
+        for _ in range(draws):
+            for _ in range(thin):
+                for variable in often:
+                    dag, completion = rewire(
+                        variable,
+                        dag,
+                        completion,
+                        cases,
+                        slots,
+                        self.prior,
+                        self.space,
+                        counted,
+                        rng,
+                    )
+                self._refill(planned(dag), *counted(dag, completion), completion, rng)
+                dag, odds = self.redraw.draw(completion.as_cases(cases, slots), dag, rng)
+            self.labels.align(completion)
+            layout, counts = counted(dag, completion)
+            kept.append(Draw(dag, counts, layout.evidence(counts) + self.space.weight(dag), odds))
+        return State(dag, completion), kept
+
+    def _counter(self) -> Callable[[Dag, Completion], tuple[Layout, Floats]]:
+        """Return a function that lays a DAG out and counts a completion for it."""
+        lay_out = layouts(self.cases.domain, self.prior)
+        whole = tuple(
+            np.delete(each, self.slots.rows, axis=0)
+            for each in (self.cases.codes, self.cases.weights, counted_cells(self.cases))
+        )
+
+        @lru_cache(maxsize=4)
+        def fixed(dag: Dag) -> tuple[Layout, Floats]:
+            layout = lay_out(dag)
+            counts = np.zeros(len(layout.alpha))
+            tally(layout, *whole, counts)
+            return layout, counts
+
+        def counted(dag: Dag, completion: Completion) -> tuple[Layout, Floats]:
+            layout, counts = fixed(dag)
+            counts = counts.copy()
+            tally(layout, *completion, self.slots.counted, counts)
+            return layout, counts
+
+        return counted
+
+    def _plan(self, layout: Layout) -> Circuit | None:
+        try:
+            return plan_all(self.cases, layout)
+        except TooEntangledError:
+            return None
+
+    def _refill(
+        self,
+        circuit: Circuit | None,
+        layout: Layout,
+        counts: Floats,
+        completion: Completion,
+        rng: np.random.Generator,
+    ) -> None:
+        """Draw the missing cells jointly or, under a DAG too dense for that, one at a time."""
+        if circuit is None:
+            stir_all(layout, self.slots, completion.codes, counts, rng)
+        else:
+            unsettled = circuit.unsettled[self.slots.origin]
+            sweeps(layout, circuit, self.slots, unsettled, completion, counts, _SWEEPS, rng)
