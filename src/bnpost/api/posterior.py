@@ -212,7 +212,7 @@ class Posterior(Questions, Features):
         """
         return sensitivity(self._belief, ess)
 
-    def check(self, *, seed: int = 0, draws: int = 1000, rows: int = 40) -> "Check":
+    def check(self, *, seed: int = 0, draws: int = 1000, rows: int = 100) -> "Check":
         """Hold the tables and the evidence to PyMC's samplers, and the answers to pgmpy.
 
         Parameters

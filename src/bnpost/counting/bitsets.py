@@ -11,7 +11,7 @@ from numba.extending import intrinsic
 
 from bnpost.records.cases import Cases
 from bnpost.support.arrays import Bools, Codes, Floats, Ints, Words
-from bnpost.support.compiled import kernel
+from bnpost.support.compiled import inner, kernel
 from bnpost.support.errors import BnpostError
 
 MAX_BYTES = 2**32
@@ -43,15 +43,22 @@ class Cells(NamedTuple):
 
 if TYPE_CHECKING:
 
-    def popcount(word: np.uint64) -> int:
+    def _popcount(word: np.uint64) -> float:
         """Count the set bits."""
 
 else:
 
     @intrinsic
-    def popcount(context: Any, word: Any) -> Any:
-        """Count the set bits, with the processor's own instruction."""
-        return types.int64(types.uint64), lambda _, builder, __, args: builder.ctpop(args[0])
+    def _popcount(context: Any, word: Any) -> Any:
+        """Count the set bits, as a float."""
+
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            # Few processors convert vectors of 64-bit integers; 2⁵² + count needs only an OR.
+            double = context.get_value_type(types.float64)
+            shifted = builder.or_(builder.ctpop(args[0]), args[0].type(0x433 << 52))
+            return builder.fsub(builder.bitcast(shifted, double), double(2.0**52))
+
+        return types.float64(types.uint64), generate
 
 
 def pack(cases: Cases) -> Bitsets:
@@ -102,7 +109,7 @@ def _fill(packed: Bitsets, codes: Codes, counted: Bools, rows: Ints, slots: Ints
                 live[v, word] |= bit
 
 
-@kernel
+@inner
 def whole(packed: Bitsets, child: int) -> Cells:
     """Return the rows that count for a child, as one cell."""
     masks = packed.live[min(child, len(packed.live) - 1)].copy()
@@ -111,7 +118,7 @@ def whole(packed: Bitsets, child: int) -> Cells:
     )
 
 
-@kernel
+@inner
 def split(packed: Bitsets, before: Cells, variable: int) -> Cells:
     """Split each cell by a variable's states, and number the cells that are not empty."""
     bits, card = packed.bits, packed.cards[variable]
@@ -142,17 +149,17 @@ def split(packed: Bitsets, before: Cells, variable: int) -> Cells:
     return Cells(words[:size], masks[:size], cells[:size], origins[:found])
 
 
-@kernel
+@inner
 def totals(packed: Bitsets, partition: Cells) -> Floats:
     """Count the cases in each cell."""
     counts = np.zeros(len(partition.origins))
     for i in range(len(partition.words)):
         weight = packed.weights[partition.words[i]]
-        counts[partition.cells[i]] += weight * popcount(partition.masks[i])
+        counts[partition.cells[i]] += weight * _popcount(partition.masks[i])
     return counts
 
 
-@kernel
+@inner
 def crossed(packed: Bitsets, partition: Cells, start: int, stop: int) -> Floats:
     """Count the cases by cell and by state, for the columns from `start` up to `stop`."""
     counts = np.zeros((len(partition.origins), stop - start))
@@ -162,5 +169,5 @@ def crossed(packed: Bitsets, partition: Cells, start: int, stop: int) -> Floats:
         weight = packed.weights[word]
         # An unsigned index needs no test for wrapping round, so the loop is vectorised.
         for column in range(np.uint64(stop - start)):
-            counts[cell, column] += weight * popcount(bits[word, offset + column] & mask)
+            counts[cell, column] += weight * _popcount(bits[word, offset + column] & mask)
     return counts

@@ -2,13 +2,17 @@
 
 import math
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 
-from bnpost.counting import count
+from bnpost.inference.averaging import average
+from bnpost.inference.batches import Targets
+from bnpost.inference.rows import answer_rows
 from bnpost.records.cases import Cases
 from bnpost.records.domain import Domain
 from bnpost.records.graph import Dag, Family
+from bnpost.records.mixture import Ensemble
 from bnpost.records.model import Model
 from bnpost.records.priors import TablePrior
 from bnpost.scores import Scorer, pseudo_counts, table_evidence
@@ -35,10 +39,9 @@ def of_counts(
 
 
 def of_model(model: Model, cases: Cases) -> float:
-    """Return the log likelihood of known tables."""
-    total = 0.0
-    for child, table in enumerate(model.tables):
-        counts = count(cases, child, model.dag.parents[child])
-        with np.errstate(divide="ignore"):
-            total += float(counts[counts > 0] @ np.log(table[counts > 0]))
-    return total
+    """Return the log likelihood of known tables, with missing cells summed out."""
+    ensemble, logs = Ensemble.of(model), np.zeros(len(cases.codes))
+    answer = partial(average, ensemble, Targets(()))
+    for places, within, block in answer_rows(ensemble, cases.codes, cases.intervened, answer):
+        logs[places] = block[0, within]
+    return float(cases.weights @ logs)

@@ -85,6 +85,11 @@ class Pool:
         job, extra = np.nonzero(scores > floor[:, np.newaxis])
         more = parents[job]
         more[:, -1] = extra
+        # A set that a subset beats by the margin is of no use, wherever it came from.
+        rivals = self.locate(self._keys(children[job], more)[:, None] - self._parent_tags[more])
+        best = np.where((rivals >= 0) & (more >= 0), self.scores[rivals], -np.inf).max(axis=1)
+        useful = scores[job, extra] > best - margin + 1e-9
+        job, extra, more = job[useful], extra[useful], more[useful]
         origin, fewer = self._subsets(indices)
         self._merge(
             np.concatenate([children[job], children[origin]]),

@@ -8,7 +8,7 @@ import numpy as np
 from bnpost.learning import evidence, exact, selective
 from bnpost.learning.search import Found, find
 from bnpost.learning.space import space as build_space
-from bnpost.records.belief import Belief, Learned, Setup
+from bnpost.records.belief import DRAWS, Belief, Learned, Setup
 from bnpost.records.cases import Cases
 from bnpost.records.domain import Domain
 from bnpost.records.graph import Dag, Family
@@ -24,7 +24,6 @@ METHODS = ("auto", "exact", "mcmc", "selective")
 # What "auto" gives to the exact posterior, by its estimate.
 _EXACT_SECONDS = 60.0
 _EXACT_BYTES = 2**31
-_DRAWS = 1000
 
 _NOT_EXACT = (
     'method="exact" needs complete cases, and these have missing cells or hidden variables. Use '
@@ -107,7 +106,7 @@ def _from_complete(cases: Cases, setup: Setup, space: Space) -> Learned:
     if setup.method == "selective":
         return selective.posterior(cases, setup, space)
     if setup.method == "exact" or (setup.method == "auto" and _affordable(cases, setup, space)):
-        draws = (setup.draws or _DRAWS) * setup.chains
+        draws = (setup.draws or DRAWS) * setup.chains
         return exact.posterior(cases, setup.prior, space, draws=draws, seed=setup.seed)
     from bnpost.learning import mcmc
 

@@ -13,6 +13,8 @@ from bnpost.support.arrays import Floats
 
 Method = Literal["given", "selective", "exact", "mcmc"]
 
+DRAWS = 1000  # of each chain, unless the user says otherwise
+
 
 @dataclass(frozen=True, eq=False)
 class Setup:

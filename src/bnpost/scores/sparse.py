@@ -8,7 +8,7 @@ import numpy as np
 from bnpost.counting.bitsets import Bitsets, Cells, crossed, split, totals, whole
 from bnpost.scores.gamma import log_gamma
 from bnpost.support.arrays import Floats, Ints
-from bnpost.support.compiled import kernel
+from bnpost.support.compiled import inner, kernel, leaf
 
 # Counts held at once while a family is crossed with other variables.
 _WORKSPACE = 2**20
@@ -16,7 +16,7 @@ _WORKSPACE = 2**20
 _REMEMBERED = 128
 
 
-@kernel
+@leaf
 def _term(count: float, alpha: float, base: float, memory: Floats) -> float:
     """Return log Γ(α + count) − `base`, where `base` is log Γ(α)."""
     slot = int(min(count, _REMEMBERED))
@@ -27,7 +27,7 @@ def _term(count: float, alpha: float, base: float, memory: Floats) -> float:
     return float(memory[slot])
 
 
-@kernel
+@leaf
 def _sum(counts: Floats, alpha: float) -> float:
     total, base = 0.0, log_gamma(alpha)
     for count in counts:
@@ -35,10 +35,11 @@ def _sum(counts: Floats, alpha: float) -> float:
     return total
 
 
-@kernel
+@inner
 def _add_terms(
     packed: Bitsets,
     variables: Ints,
+    start: int,
     counts: Floats,
     sizes: Floats,
     mass: float,
@@ -47,7 +48,6 @@ def _add_terms(
     out: Floats,
 ) -> None:
     """Add each variable's terms over cells × states. α is `mass`, or its share of it by state."""
-    start = packed.first[variables.min()]
     memory = np.empty(_REMEMBERED)
     card, alpha, base = 0, 0.0, 0.0
     for v in variables:
@@ -68,7 +68,7 @@ def _add_terms(
         out[v] += sign * total
 
 
-@kernel
+@inner
 def _extend(
     packed: Bitsets,
     cells: Cells,
@@ -96,8 +96,8 @@ def _extend(
             if low <= v < high:
                 variables[size] = v
                 size += 1
-        _add_terms(packed, variables, counts, sizes, alpha, shared, 1.0, out)
-        _add_terms(packed, variables, rows, margins, alpha * card, shared, -1.0, out)
+        _add_terms(packed, variables, first[low], counts, sizes, alpha, shared, 1.0, out)
+        _add_terms(packed, variables, first[low], rows, margins, alpha * card, shared, -1.0, out)
         low = high
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from bnpost.learning.pool import Sets
 from bnpost.support.arrays import Bools, Floats, Ints
-from bnpost.support.compiled import kernel
+from bnpost.support.compiled import inner, kernel, leaf
 
 _TIE = 1e-7
 
@@ -26,6 +26,7 @@ class Walk(NamedTuple):
     other: Ints  # by variable: its set if the moving variable passed it
     own: Ints  # by place: the moving variable's set there
     gains: Floats  # by place
+    pulled: Bools
 
 
 class Users(NamedTuple):
@@ -37,7 +38,7 @@ class Users(NamedTuple):
     run_end: Ints
 
 
-@kernel
+@inner
 def _users(sets: Sets) -> Users:
     size = len(sets.start) - 1
     start = np.zeros(size + 2, np.int64)
@@ -61,7 +62,7 @@ def _users(sets: Sets) -> Users:
     return Users(start, held, children, run_end)
 
 
-@kernel
+@leaf
 def _first_fit(sets: Sets, place: Ints, child: int, index: int) -> int:
     """Return the child's best set from `index` on that lies before it, or −1."""
     parents, limit = sets.parents, place[child]
@@ -74,7 +75,7 @@ def _first_fit(sets: Sets, place: Ints, child: int, index: int) -> int:
     return -1
 
 
-@kernel
+@leaf
 def _assign(sets: Sets, walk: Walk, child: int, index: int, visits: Floats) -> None:
     """Give a variable a set. Its old and new parents may now have better places."""
     if index != walk.choice[child]:
@@ -86,11 +87,13 @@ def _assign(sets: Sets, walk: Walk, child: int, index: int, visits: Floats) -> N
         visits[index] += 1
 
 
-@kernel
-def _own_sets(sets: Sets, walk: Walk, v: int) -> None:
-    """Find the set that a variable would take at each place."""
+@leaf
+def _own_sets(sets: Sets, walk: Walk, v: int, floor: float) -> None:
+    """Find the set that a variable would take at each place, or −1 if it scores below `floor`."""
     parents, place, here, limit = sets.parents, walk.place, walk.place[v], len(walk.order)
     for index in range(sets.start[v], sets.start[v + 1]):
+        if limit == 0 or sets.scores[index] < floor:
+            break
         k = earliest = 0
         while parents[index, k] >= 0 and earliest < limit:
             there = place[parents[index, k]]
@@ -99,18 +102,20 @@ def _own_sets(sets: Sets, walk: Walk, v: int) -> None:
         while earliest < limit:
             limit -= 1
             walk.own[limit] = index
-        if limit == 0:
-            return
-    walk.own[:limit] = -1
+    for there in range(limit):
+        walk.own[there] = -1
 
 
-@kernel
-def _other_sets(sets: Sets, users: Users, walk: Walk, v: int) -> None:
-    """Find the set that each other variable would take if this one passed it."""
+@leaf
+def _other_sets(sets: Sets, users: Users, walk: Walk, v: int) -> float:
+    """Find the set that each other variable would take if this one passed it.
+
+    Return what they could gain in all.
+    """
     parents, place, choice, here = sets.parents, walk.place, walk.choice, walk.place[v]
     for u in range(len(choice)):
         walk.other[u] = choice[u]
-    i = users.start[v]
+    i, gain = users.start[v], 0.0
     while i < users.start[v + 1]:
         u, end = users.children[i], users.run_end[i]
         if place[u] > here:
@@ -127,18 +132,19 @@ def _other_sets(sets: Sets, users: Users, walk: Walk, v: int) -> None:
                     k += 1
                 if parents[index, k] < 0:
                     walk.other[u] = index
+                    gain += sets.scores[index] - sets.scores[choice[u]]
                 i += 1
             place[v] = here
         i = end
+    return gain
 
 
-@kernel
+@leaf
 def _move(sets: Sets, users: Users, walk: Walk, v: int, luck: float, visits: Floats) -> None:
     """Take a variable to its best place. `luck` chooses among equals, so plateaus are crossed."""
-    order, place, choice, _, other, own, gains = walk
+    order, place, choice, _, other, own, gains, _ = walk
     scores, here = sets.scores, place[v]
-    _own_sets(sets, walk, v)
-    _other_sets(sets, users, walk, v)
+    _own_sets(sets, walk, v, scores[choice[v]] - _other_sets(sets, users, walk, v) - _TIE)
     gains[here] = best = 0.0
     low = high = here
     for step in (-1, 1):
@@ -168,7 +174,7 @@ def _move(sets: Sets, users: Users, walk: Walk, v: int, luck: float, visits: Flo
     walk.unsettled[v] = False
 
 
-@kernel
+@leaf
 def _change(sets: Sets, walk: Walk, child: int, index: int, gain: float, visits: Floats) -> None:
     # A move along a plateau unsettles nothing, or the repair would never end.
     if gain >= 3 * _TIE:
@@ -178,7 +184,7 @@ def _change(sets: Sets, walk: Walk, child: int, index: int, gain: float, visits:
         visits[index] += 1
 
 
-@kernel
+@leaf
 def _repair(
     sets: Sets, users: Users, walk: Walk, rng: np.random.Generator, visits: Floats
 ) -> float:
@@ -196,19 +202,20 @@ def _repair(
     return total
 
 
-@kernel
+@leaf
 def _pull(sets: Sets, walk: Walk, u: int, v: int, visits: Floats) -> bool:
     """Put `u` before `v`, with its ancestors between them. Say if required edges allow that."""
     order, place = walk.order, walk.place
     low, high = place[v], place[u]
-    pulled = np.zeros(len(order) + 1, np.bool_)
-    pulled[u] = True
+    pulled, between = walk.pulled, walk.own[low : high + 1]
+    for there in range(low, high + 1):
+        between[there - low], pulled[order[there]] = order[there], order[there] == u
     for there in range(high, low, -1):
         if pulled[order[there]]:
             for k in range(sets.parents.shape[1]):
                 pulled[sets.parents[walk.choice[order[there]], k]] = True
     pulled[v] = False
-    between, there = order[low : high + 1].copy(), low
+    there = low
     for wanted in (True, False):
         for w in between:
             if pulled[w] == wanted:
@@ -223,7 +230,7 @@ def _pull(sets: Sets, walk: Walk, u: int, v: int, visits: Floats) -> bool:
     return True
 
 
-@kernel
+@leaf
 def _kick(sets: Sets, walk: Walk, rng: np.random.Generator, visits: Floats) -> bool:
     """Walk from a variable to candidate parents, turning each pair round in the order."""
     v = int(rng.random() * len(walk.order))
@@ -256,7 +263,8 @@ def improve(
     # One array, so that a failed kick is undone by one copy. The padding −1 has a flag of its own.
     state, kept = np.zeros((5, size), np.int64), np.zeros((3, size), np.int64)
     unsettled = np.ones(size + 1, np.bool_)
-    walk = Walk(state[0], state[1], state[2], unsettled, state[3], state[4], np.zeros(size))
+    pulled = np.zeros(size + 1, np.bool_)
+    walk = Walk(state[0], state[1], state[2], unsettled, state[3], state[4], np.zeros(size), pulled)
     for there in range(size):
         walk.order[there], walk.place[start[there]] = start[there], there
     for v in range(size):

@@ -1,0 +1,50 @@
+"""Run the examples of the README and the docs."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", ROOT / "reports" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+
+
+def examples(page):
+    for language, code in BLOCK.findall(page.read_text(encoding="utf-8")):
+        if language == "python":
+            yield code
+        else:
+            commands = re.split(r"\n|&&", code.replace("\\\n", " "))
+            words = (shlex.split(command, comments=True) for command in commands)
+            yield from (each for each in words if each[:1] == ["bnpost"])
+
+
+def name(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+@pytest.mark.filterwarnings("ignore::bnpost.BnpostWarning")
+@pytest.mark.parametrize("page", [page for page in PAGES if any(examples(page))], ids=name)
+def test_examples_run(page, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "models", tmp_path / "models")
+    (tmp_path / "reports").mkdir()
+    monkeypatch.chdir(tmp_path)
+    namespace = {"__name__": "__main__"}
+    for example in examples(page):
+        if isinstance(example, str):
+            exec(compile(example, name(page), "exec"), namespace)
+        else:
+            done = subprocess.run([sys.executable, "-m", *example], capture_output=True, text=True)
+            assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
