@@ -60,8 +60,6 @@ class Chains:
                     calm = calm + 1 if turn > 8 and edge_share(pool, shares) < 0.01 else 0
                     self._ties = _ties(self._links + np.sqrt(edge_weights(pool, shares)))
                 waiting = np.flatnonzero((shares > 0) & ~pool.widened)
-                        turn, len(pool), pool.widened.sum(), len(waiting), edge_share(pool, shares)
-                    )
                 if len(pool) < _MOST_SETS:
                     wanted = waiting[np.argsort(-shares[waiting], kind="stable")[: 12 * pool.size]]
                     pool.widen(wanted, margin=_MARGIN, most=_ADDITIONS)
