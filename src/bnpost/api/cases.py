@@ -1,61 +1,156 @@
 """Turn a user's table into cases."""
 
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, Literal
 
 import numpy as np
 
-from bnpost.formats.tables.column import Column
+from bnpost.formats.tables import batches, recoding
+from bnpost.formats.tables.building import build
+from bnpost.formats.tables.plan import Plan, declared
 from bnpost.formats.tables.source import read_table
-from bnpost.records.cases import Cases, Rows, distinct
-from bnpost.records.domain import Domain, Variable
+from bnpost.formats.tables.table import Table
+from bnpost.records.cases import Cases, Rows
+from bnpost.records.domain import Domain, State, Variable
 from bnpost.records.reading import Reading
+from bnpost.support.errors import BnpostError, warn
 
 
-def read_cases(data, *, counts=None, states=None, ignore=(), hidden=None, interventions=None):
-    """Read a table of cases."""
-    reading = Reading(counts, interventions)
-    frame = read_table(data, reading).frame
-    variables = []
-    for name in frame.columns:
-        if name not in (counts, interventions, *ignore):
-            column = Column.of(name, frame[name])
-            seen = column.values.tolist() if column.categorical else sorted(column.values.tolist())
-            variables.append(Variable(name, tuple((states or {}).get(name, seen))))
-    variables += [Variable(name, tuple(range(size))) for name, size in (hidden or {}).items()]
-    domain = Domain.of(variables)
-    like = distinct(domain, np.zeros((0, len(domain)), np.int16))
-    like = replace(like, reading=reading, hidden=tuple(sorted(map(domain.id, hidden or {}))))
-    return more_cases(frame, like)
+def read_cases(
+    data: object,
+    *,
+    counts: str | None = None,
+    states: Mapping[str, Iterable[State]] | None = None,
+    bins: Mapping[str, int | Iterable[object]] | None = None,
+    ignore: Iterable[str] = (),
+    keep: Iterable[str] = (),
+    na_values: Iterable[object] | Mapping[str, Iterable[object]] = (),
+    missing_as_state: bool | Iterable[str] = False,
+    hidden: Mapping[str, int | Iterable[State]] | None = None,
+    interventions: str | None = None,
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    day_first: bool | None = None,
+) -> Cases:
+    """Read a table that has a row for each case and a column for each variable.
+
+    Numbers with many values, and dates, are cut into bins. Identifiers and free text are left
+    out. Each such decision gives a `BnpostWarning`, and `Cases.summary` lists them. A row with
+    missing cells is kept.
+
+    Parameters
+    ----------
+    data : path or DataFrame
+        A CSV, TSV, Excel or Parquet file, which may be compressed or already open; a pandas or
+        Polars frame; a dict of columns; or a list of dicts.
+    counts : str, optional
+        The column that says how often each row occurred.
+    states : dict of str to list, optional
+        Variables' states, in order, with any that the table does not show.
+    bins : dict of str to int or list, optional
+        For a column, a number of bins with about as many cases each, or the edges. A bin holds
+        its lower edge, and the first and last bins are open-ended.
+    ignore : list of str
+        Columns to leave out.
+    keep : list of str
+        Columns to take as they are, with a state for each value.
+    na_values : list, or dict of str to list
+        More values that mean a missing cell, in every column or by column.
+    missing_as_state : bool or list of str
+        Make "missing" a state of these variables, or (True) of all that have a missing cell.
+    hidden : dict of str to int or list, optional
+        Variables that are never seen, with their states or the number of them.
+    interventions : str, optional
+        The column that names the variables that an experiment set in each row.
+    sheet : str or int, optional
+        A workbook's sheet, by name or by position from 0. The default is the first with cells.
+    encoding, separator, decimal : str, optional
+        How a text file is written. By default the file itself tells.
+    day_first : bool, optional
+        Whether 01/02/2024 is in February. By default the column's other dates tell.
+
+    Returns
+    -------
+    Cases
+
+    Examples
+    --------
+    >>> read_cases({"Rain": ["yes", "no"], "days": [3, 7]}, counts="days")
+    Cases(10 cases of 1 variable)
+    """
+    table, plan = prepare(
+        data,
+        counts=counts,
+        states=states,
+        bins=bins,
+        ignore=ignore,
+        keep=keep,
+        na_values=na_values,
+        missing_as_state=missing_as_state,
+        hidden=hidden,
+        interventions=interventions,
+        sheet=sheet,
+        encoding=encoding,
+        separator=separator,
+        decimal=decimal,
+        day_first=day_first,
+    )
+    return _announced(build(table, plan))
 
 
-def as_cases(data, states=None) -> Cases:
-    """Accept any `data` argument."""
-    return data if isinstance(data, Cases) else read_cases(data, states=states)
-
-
-def more_cases(data, like: Cases) -> Cases:
-    """Read a later batch as an earlier one was read."""
+def prepare(data: object, **options: Any) -> tuple[Table, Plan]:
+    """Check the options of `read_cases` and read the source, but decide nothing about it yet."""
     if isinstance(data, Cases):
-        return data
-    rows = encode_rows(data, like.domain, like)
-    cases = distinct(like.domain, rows.codes, rows.weights, rows.intervened)
-    return replace(cases, hidden=like.hidden, reading=like.reading)
+        raise BnpostError("These cases are read already. Give the file or the frame itself.")
+    plan = Plan.of(**options)
+    return _table(data, plan.reading, plan.known.values()), plan
 
 
-def encode_rows(data, domain: Domain, like: Cases | None = None) -> Rows:
-    """Code a table's rows in their own order."""
+def as_cases(data: object, states: Domain | Mapping[str, Iterable[State]] | None = None) -> Cases:
+    """Accept any `data` argument. `states` are declared for those columns that it has."""
+    known = (
+        {v.name: v for v in states.variables} if isinstance(states, Domain) else declared(states)
+    )
+    if isinstance(data, Cases):
+        return recoding.redeclared(data, known)
+    table = _table(data, Reading(), known.values())
+    known = {name: known[name] for name in table.names if name in known}
+    return _announced(build(table, Plan(known=known)))
+
+
+def more_cases(data: object, like: Cases) -> Cases:
+    """Read a later batch with the states, bins and options of an earlier one."""
+    if isinstance(data, Cases):
+        return batches.later_coded(data, like)
+    return _announced(batches.later_cases(_table(data, like.reading, like.domain.variables), like))
+
+
+def encode_rows(
+    data: object, domain: Domain, like: Cases | None = None, *, skip: Collection[str] = ()
+) -> Rows:
+    """Code a table's rows in their own order. The columns in `skip` are not read."""
+    if isinstance(data, Cases):
+        codes, marks = recoding.translate(data, domain, skip)
+        return Rows(codes, recoding.as_frame(data), np.array(data.weights), marks)
     reading = like.reading if like else Reading()
-    frame = read_table(data, reading).frame
-    codes = np.full((len(domain), len(frame)), -1, np.int16).T
-    for i, variable in enumerate(domain.variables):
-        if variable.name in frame:
-            column = Column.of(variable.name, frame[variable.name])
-            lookup = np.array([variable.code(v) for v in column.values.tolist()], np.int16)
-            codes[:, i] = column.spread(lookup, -1)
-    weights = np.ones(len(frame))
-    if reading.counts in frame:
-        weights = frame[reading.counts].to_numpy(float)
-    marks = None
-    if reading.interventions in frame:
-        marks = frame[reading.interventions].to_numpy(object)[:, None] == np.array(domain.names)
-    return Rows(codes, frame, weights, marks)
+    table = _table(data, reading, domain.variables)
+    rows, notes = batches.ordered_rows(table, domain, reading, skip)
+    for note in notes:
+        warn(note)
+    return rows
+
+
+def _table(data: object, reading: Reading, known: Iterable[Variable]) -> Table:
+    # Where the states are text, a cell's 01 or 1.10 must not turn into a number on the way.
+    verbatim = [v.name for v in known if not v.bins and any(isinstance(s, str) for s in v.states)]
+    if reading.interventions is not None:
+        verbatim.append(reading.interventions)
+    return read_table(data, reading, verbatim)
+
+
+def _announced(cases: Cases) -> Cases:
+    for note in cases.notes:
+        warn(note)
+    return cases

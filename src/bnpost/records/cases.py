@@ -86,7 +86,8 @@ class Cases:
 
     def __repr__(self) -> str:
         gaps = "" if self.complete else ", incomplete"
-        return f"Cases({self.n:,} cases of {len(self.domain):,} variables{gaps})"
+        n, size = self.n, len(self.domain)
+        return f"Cases({n:,} case{'s' * (n != 1)} of {size:,} variable{'s' * (size != 1)}{gaps})"
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,10 +21,13 @@ class Column:
     categorical: bool = False
 
     @classmethod
-    def of(cls, name: str, series: "pd.Series[Any]") -> "Column":
+    def of(cls, name: str, series: "pd.Series[Any]", *, packed: bool = False) -> "Column":
         """Find the distinct values of a series. A Categorical's are its categories."""
         array = series.array
         if isinstance(array, pd.Categorical):
+            if packed:
+                column = cls(name, _plain(array.categories), array.codes)
+                return column.without(column.totals(None) == 0)
             return cls(name, objects(array.categories.tolist()), array.codes, categorical=True)
         try:
             picks, values = array.factorize()
@@ -33,7 +36,9 @@ class Column:
                 f"The cells of {name!r} hold lists or other things that cannot be states. "
                 f"Leave it out with ignore=[{name!r}]."
             ) from None
-        return cls(name, _plain(values), picks)
+        column = cls(name, _plain(values), picks)
+        # Arrow keeps NaN apart from null.
+        return column.without(np.isnan(column.values)) if values.dtype.kind == "f" else column
 
     def spread(self, by_value: NDArray[Any], blank: object) -> NDArray[Any]:
         """Turn an array with an item per value into one with an item per row."""
@@ -41,7 +46,9 @@ class Column:
 
     def totals(self, weights: Floats | None) -> Floats:
         """Return the number of cases that hold each value."""
-        return np.bincount(self.picks + 1, weights, len(self.values) + 1)[1:].astype(np.float64)
+        return np.bincount(self.picks.astype(np.intp) + 1, weights, len(self.values) + 1)[
+            1:
+        ].astype(np.float64)
 
     def first_row(self, value: int) -> int:
         """Return the position of the first row that holds `values[value]`."""
@@ -54,11 +61,11 @@ class Column:
         moved = np.where(blank, -1, np.cumsum(~blank) - 1)
         return replace(self, values=self.values[~blank], picks=self.spread(moved, -1))
 
-    def recast(self, values: NDArray[Any]) -> "Column":
-        """Put new values in place of the old, and merge those that are now equal."""
-        moved, merged = pd.factorize(values)
-        same = len(merged) == len(values)
-        return replace(self, values=merged, picks=self.picks if same else self.spread(moved, -1))
+    def items(self) -> list[Any]:
+        """Return the values as Python objects, with dates as text."""
+        if self.values.dtype.kind == "M":
+            return [str(each).removesuffix(" 00:00:00") for each in pd.DatetimeIndex(self.values)]
+        return list(self.values.tolist())
 
 
 def objects(items: list[Any]) -> NDArray[np.object_]:
@@ -76,4 +83,6 @@ def _plain(values: Any) -> NDArray[Any]:
         narrow = numbers.dtype.kind == "f" and numbers.itemsize < 8
         return numbers.astype(str).astype(np.float64) if narrow else numbers
     items = values.tolist()
-    return objects([v.item() if isinstance(v, np.number | np.bool_ | np.str_) else v for v in items])
+    return objects(
+        [v.item() if isinstance(v, np.number | np.bool_ | np.str_) else v for v in items]
+    )

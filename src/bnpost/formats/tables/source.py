@@ -1,20 +1,128 @@
-"""From whatever the user calls a table to a frame."""
+"""From whatever the user calls a table to a `Table`."""
 
-from collections.abc import Collection
+import bz2
+import gzip
+import io
+import lzma
+import os
+import zlib
+from collections.abc import Collection, Mapping
+from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
-from bnpost.formats.tables.table import Table, check_names, check_size
+from bnpost.formats.tables.table import (
+    MAX_FILE_BYTES,
+    UNNAMED,
+    Table,
+    check_names,
+    check_size,
+    too_large,
+)
 from bnpost.records.reading import Reading
-from bnpost.support.files import as_path
+from bnpost.support.errors import BnpostError
+from bnpost.support.files import as_path, read_bytes
+
+_COMPRESSED = {b"\x1f\x8b": gzip, b"BZh91AY": bz2, b"\xfd7zXZ": lzma}
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def read_table(data: object, reading: Reading, verbatim: Collection[str] = ()) -> Table:
     """Read a file or take a frame. A file's `verbatim` columns are left as text."""
-    if not isinstance(data, pd.DataFrame):
-        data = pd.read_csv(as_path(data), keep_default_na=False, na_values=[""])
-    frame = data
-    names = [str(label) for label in frame.columns]
+    if isinstance(data, Table):
+        return data
+    if isinstance(data, str | os.PathLike):
+        path = as_path(data)
+        return _from_bytes(read_bytes(path, MAX_FILE_BYTES), path.name, reading, verbatim)
+    if isinstance(data, io.IOBase):
+        return _from_bytes(_drained(data), "the file", reading, verbatim)
+    return _from_frame(_as_frame(data))
+
+
+def _drained(file: Any) -> bytes:
+    try:
+        content = file.read(MAX_FILE_BYTES + 1)
+    except (OSError, ValueError) as error:
+        raise BnpostError(f"Cannot read the file: {error}.") from None
+    if len(content) > MAX_FILE_BYTES:
+        raise too_large("The file")
+    return content.encode(errors="replace") if isinstance(content, str) else bytes(content)
+
+
+def _from_bytes(content: bytes, name: str, reading: Reading, verbatim: Collection[str]) -> Table:
+    """Tell the kind of file by its first bytes, because names mislead."""
+    from bnpost.formats.tables import delimited, grid, sheets
+
+    content = _unpacked(content, name)
+    if content.startswith(b"PAR1") and b"\0" in content:
+        return _from_frame(_parquet(content, name))
+    read = sheets.read_sheet if content.startswith(_WORKBOOKS) else delimited.read_delimited
+    return grid.typed(read(content, name, reading), reading, verbatim)
+
+
+def _unpacked(content: bytes, name: str) -> bytes:
+    for start, library in _COMPRESSED.items():
+        if content.startswith(start):
+            try:
+                with library.open(io.BytesIO(content)) as file:
+                    content = file.read(MAX_FILE_BYTES + 1)
+            except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+                raise BnpostError(f"Cannot unpack {name}: {error}.") from None
+            if len(content) > MAX_FILE_BYTES:
+                raise too_large(name)
+    return content
+
+
+def _parquet(content: bytes, name: str) -> pd.DataFrame:
+    import pyarrow.parquet
+
+    try:
+        file = pyarrow.parquet.ParquetFile(pa.BufferReader(content))
+        check_size(file.metadata.num_rows, file.metadata.num_columns, name)
+        return _from_arrow(file.read())
+    except (pa.ArrowException, OSError) as error:
+        raise BnpostError(f"Cannot read {name} as Parquet: {error}") from None
+
+
+def _from_arrow(table: pa.Table) -> pd.DataFrame:
+    frame: pd.DataFrame = table.to_pandas()
+    if table.schema.pandas_metadata is None:
+        # Polars lists the categories of a Categorical, unlike an Enum's, as the rows met them.
+        for i, kind in enumerate(table.schema.types):
+            if pa.types.is_dictionary(kind) and not kind.ordered:
+                used = frame.iloc[:, i].cat.remove_unused_categories()
+                frame.isetitem(i, used.cat.reorder_categories(used.cat.categories.sort_values()))
+    return frame
+
+
+def _as_frame(data: Any) -> pd.DataFrame:
+    if isinstance(data, pd.DataFrame):
+        return data
+    records = isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data)
+    try:
+        if isinstance(data, Mapping):
+            one_row = not any(map(pd.api.types.is_list_like, data.values()))
+            return pd.DataFrame([data] if one_row else dict(data))
+        if records:
+            return pd.DataFrame(list(data))
+        if hasattr(type(data), "__arrow_c_stream__") and hasattr(data, "columns"):
+            return _from_arrow(pa.table(data))
+    except (ValueError, TypeError, pa.ArrowException) as error:
+        raise BnpostError(f"Cannot make a table of this {type(data).__name__}: {error}.") from None
+    advice = " Call its collect() first." if hasattr(type(data), "collect") else ""
+    raise BnpostError(
+        "A table must be a pandas or Polars DataFrame, a dict of columns, a list of dicts or the "
+        f"path of a file, not a {type(data).__name__}.{advice}"
+    )
+
+
+def _from_frame(frame: pd.DataFrame) -> Table:
+    if frame.columns.nlevels > 1:
+        raise BnpostError("The table's columns have several levels of names. Give each one name.")
+    labels = frame.columns.tolist()
+    names = [str(label) or UNNAMED.format(i) for i, label in enumerate(labels)]
     check_size(len(frame), len(names), "The table")
     check_names(names, "the table")
-    return Table(frame.set_axis(names, axis=1), lambda i: f"row {frame.index[i]}")
+    cells = frame if names == labels else frame.set_axis(names, axis=1)
+    return Table(cells, lambda i: f"row {frame.index[i : i + 1].tolist()[0]!r}")

@@ -2,10 +2,14 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
+from bnpost.formats.tables.column import Column
 from bnpost.records import spelling
+from bnpost.records.reading import Reading
 from bnpost.support.arrays import Ints
 from bnpost.support.errors import BnpostError
 
@@ -13,34 +17,72 @@ MAX_FILE_BYTES = 2**31
 MAX_CELLS = 2**30
 MAX_COLUMNS = 20_000
 MAX_STATES = 10_000
+UNNAMED = "Unnamed: {}"  # as pandas calls a column that has no name, by its position from 0
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
     """A frame whose columns have distinct names, and where its rows came from."""
 
-    frame: pd.DataFrame
+    cells: pd.DataFrame
     place: Callable[[int], str]  # names the row at a position, as in "line 7 of a.csv"
     notes: tuple[str, ...] = ()
+    # True if the cells are Categoricals only to save memory, so that they declare no states.
+    packed: bool = False
+    decimal: str | None = None  # the decimal mark, if the file showed it
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The names of the columns."""
+        return list(self.cells.columns.tolist())
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        """The cells, as a user would expect to see them."""
+        if not self.packed:
+            return self.cells
+        return pd.DataFrame({name: _unpacked(self.cells[name]) for name in self.names})
+
+    def column(self, name: str) -> Column:
+        """Return one column's distinct values."""
+        return Column.of(name, self.cells[name], packed=self.packed)
+
+    def settled(self, reading: Reading) -> Reading:
+        """Add to the options what this table showed of itself."""
+        return replace(reading, decimal=reading.decimal or self.decimal)
 
     def take(self, rows: Ints) -> "Table":
         """Return the rows at these positions."""
-        return replace(self, frame=self.frame.iloc[rows], place=lambda i: self.place(int(rows[i])))
+        return replace(self, cells=self.cells.iloc[rows], place=lambda i: self.place(int(rows[i])))
 
     def find(self, names: Iterable[str]) -> dict[str, str]:
         """Map each name that has a column to it, allowing for stray spaces and letter case."""
         wanted = dict.fromkeys(names)
-        columns = self.frame.columns.tolist()
-        found = {column: column for column in columns if column in wanted}
+        found = {column: column for column in self.names if column in wanted}
         if len(found) < len(wanted):
-            spare = {_key(column): column for column in columns if column not in wanted}
+            spare = {loose_name(column): column for column in self.names if column not in wanted}
             for name in sorted(wanted.keys() - found.keys()):
-                if _key(name) in spare:
-                    found[name] = spare.pop(_key(name))
+                if loose_name(name) in spare:
+                    found[name] = spare.pop(loose_name(name))
         return found
 
 
-def _key(name: str) -> str:
+def _unpacked(cells: "pd.Series[Any]") -> "pd.Series[Any]":
+    kind = cells.cat.categories.dtype
+    nullable = {"i": "Int64", "b": "boolean"}.get(kind.kind)
+    if nullable and cells.hasnans:
+        return pd.Series(
+            pd.array(cells.cat.categories, nullable).take(cells.cat.codes, allow_fill=True),
+            cells.index,
+        )
+    return cells.astype(kind)
+
+
+def loose_name(name: str) -> str:
+    """Return a name without its stray spaces and letter case."""
     return spelling.folded(spelling.tidy(name))
 
 
@@ -63,3 +105,8 @@ def check_names(names: Sequence[str], source: str) -> None:
             raise BnpostError(
                 f"Columns {first[name]} and {i} of {source} are both named {name!r}. Rename one."
             )
+
+
+def too_large(source: str) -> BnpostError:
+    """Build the refusal of a file that unpacks to too much."""
+    return BnpostError(f"{source} holds more than the limit of {MAX_FILE_BYTES / 2**20:,.0f} MiB.")

@@ -1,0 +1,82 @@
+"""Rows under the header that are not cases: empty ones, units, totals, the header again."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow.compute as pc
+
+from bnpost.formats.tables.written import Written
+from bnpost.records import spelling
+from bnpost.support.arrays import Ints
+from bnpost.support.errors import BnpostError
+
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+Place = Callable[[int], str]
+
+
+def case_rows(columns: list[Written], place: Place) -> tuple[Ints, list[str]]:
+    """Return the positions of the rows that are cases, and notes on the doubtful ones."""
+    seen = np.zeros(len(columns[0].picks), dtype=np.int32)
+    for column in columns:
+        seen += ~column.empty[column.picks] if column.empty.any() else 1
+    rows = np.flatnonzero(seen)
+    if not len(rows):
+        return rows, []
+    notes = _header_doubts(columns, place)
+    if gaps := int(rows[-1] - rows[0] + 1 - len(rows)):
+        notes.append(f"Empty rows between the cases were skipped: {gaps:,} of them.")
+    _refuse_units(columns, rows, place)
+    last = int(rows[-1])
+    label = next(column for column in columns if column.text(last))
+    if len(rows) < 3 or not label.only_in(last):
+        return rows, notes
+    if _TOTAL.fullmatch(label.text(last)):
+        if any(_adds_up(column, last) for column in columns):
+            return rows[:-1], [*notes, f"The row of totals, {place(last)}, was skipped."]
+        notes.append(
+            f"The last row, {place(last)}, was read as a case. If it is totals, delete it."
+        )
+    elif seen[last] == 1 and len(columns) > 2 and " " in label.text(last):
+        notes.append(
+            f"The last row, {place(last)}, was read as a case. If it is a note, delete it."
+        )
+    return rows, notes
+
+
+def _header_doubts(columns: list[Written], place: Place) -> list[str]:
+    """Notice a header that is a case, or that comes again where two files were joined."""
+    again = [pc.index(column.texts, column.name).as_py() for column in columns]
+    numbers = [spelling.number(column.name) for column in columns]
+    if numbers == list(range(len(columns))):
+        return []  # how pandas heads columns that have no names
+    if all(at >= 0 or number is not None for at, number in zip(again, numbers, strict=True)):
+        note = "The first row was read as the names of the columns, but it looks like a case"
+        same = np.logical_and.reduce([c.picks == at for c, at in zip(columns, again, strict=True)])
+        if same.any():
+            return [f"{note}, or else it is repeated in {place(int(same.argmax()))}."]
+        return [f"{note}. If it is one, add a header."]
+    return []
+
+
+def _refuse_units(columns: list[Written], rows: Ints, place: Place) -> None:
+    """Refuse a first row that has words, and no numbers, above columns of numbers."""
+    first = int(rows[0])
+    worded = []
+    for column in columns:
+        pick = column.picks[first]
+        if not (column.words[pick] or column.gaps[pick]):
+            return
+        if column.words[pick] and column.words.sum() == 1 < (~column.gaps).sum():
+            worded += [column] * column.only_in(first)
+    if len(worded) > 1 and len(rows) > 5:
+        raise BnpostError(
+            f"The first row under the header, {place(first)}, has {worded[0].text(first)!r} above "
+            f"the numbers of {worded[0].name!r}. If it gives units or more names, delete it: the "
+            "header must be one row."
+        )
+
+
+def _adds_up(column: Written, last: int) -> bool:
+    numbers = column.numerals.values(column.numerals.mark or ".")[column.picks[: last + 1]]
+    return bool(np.isclose(np.nansum(numbers[:-1]), numbers[-1], rtol=1e-4))
