@@ -1,0 +1,42 @@
+"""A lecture on learning with Bayesian networks, worked through with this library."""
+
+from pathlib import Path
+
+from bnpost import __version__
+from bnpost.lecture import advantages, networks, one_variable, structures
+from bnpost.report import page
+from bnpost.support import arguments, progress
+from bnpost.support.files import PathLike
+
+__all__ = ["write"]
+
+_PARTS = {
+    "One variable": one_variable.sections,
+    "Networks and their tables": networks.sections,
+    "Learning the structure": structures.sections,
+    "Four advantages": advantages.sections,
+}
+
+
+def write(path: PathLike, *, seed: int = 0) -> Path:
+    """Work through the lecture, write it as one HTML file, and return the file's path."""
+    seed = arguments.whole("seed", seed)
+    blocks: list[page.Block] = [
+        page.Paragraph(
+            "This page follows a lecture on David Heckerman's “A Tutorial on Learning With "
+            "Bayesian Networks”, from one coin to a network whose structure is unknown. Every "
+            "result on it was computed when it was written, by the code shown."
+        ),
+        page.Paragraph(
+            "The code assumes “import bnpost as bp”, NumPy as np, pandas as pd, and MODELS, the "
+            "folder of example files. Inputs marked † are this project's own figures for the "
+            "lecture's examples, and are not quoted from the lecture or the tutorial.",
+            quiet=True,
+        ),
+    ]
+    with progress.task("Working through the lecture", len(_PARTS)) as advance:
+        for title, sections in _PARTS.items():
+            blocks.append(page.Section(title, sections(seed)))
+            advance(1)
+    subtitle = f"Worked examples, by bnpost {__version__} with seed {seed}"
+    return page.write(path, "Learning with Bayesian networks", blocks, subtitle=subtitle)
