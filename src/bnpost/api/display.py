@@ -6,14 +6,14 @@ from bnpost.api import highlights
 from bnpost.api.answer import Answer, Effect
 from bnpost.api.check import Check
 from bnpost.api.diagnosis_results import Diagnosis, Explanation
+from bnpost.api.held_out import CrossValidation
 from bnpost.api.network import Network
 from bnpost.api.posterior import Posterior
 from bnpost.api.predictive import FitCheck
 from bnpost.api.sensitivity import Sensitivity
 from bnpost.api.structure import Structure
-from bnpost.api.validation import CrossValidation
 from bnpost.report import answers, background, findings, links, page, tables
-from bnpost.report.numbers import chance, percent
+from bnpost.report.numbers import chance
 from bnpost.report.page import Block, Box, Facts, Figure, Paragraph, Section, Tone
 from bnpost.support.errors import BnpostError
 
@@ -43,17 +43,9 @@ def result(subject: object) -> Section:
             blocks = answers.effect(subject.table, subject.baseline, subject.no_path, subject.level)
             chart = Figure(subject.plot(), "Each bar is a change, and a dark line its interval.")
             return Section(subject.title, [*blocks, chart, *answers.notes(subject.notes)])
-        case Explanation():
-            text = f"These states together have probability {percent(subject.probability)}"
-            if subject.lower < subject.upper:
-                text += f" ({percent(subject.lower)} to {percent(subject.upper)})"
-            table = answers.head(subject.table, rows=len(subject.table))
-            return Section(
-                subject.title, [Paragraph(f"{text}."), table, *answers.notes(subject.notes)]
-            )
         case Diagnosis():
-            table = answers.head(subject.table)
-            return Section(subject.title, [table, *answers.notes(subject.notes)])
+            blocks = answers.diagnosis(subject.table, whole=isinstance(subject, Explanation))
+            return Section(subject.title, [*blocks, *answers.notes(subject.notes)])
         case Sensitivity():
             return _sensitivity(subject)
         case CrossValidation():
@@ -78,14 +70,14 @@ def _structure(structure: Structure) -> list[Block]:
 
 def _posterior(post: Posterior) -> list[Block]:
     pairs = highlights.pairs(post)
-    blocks = [
+    return [
         *findings.alarms(post._belief),
         Facts(background.settings(post._belief)),
-        links.picture(highlights.graph(post, pairs)),
+        *links.graph_with_pairs(
+            highlights.graph(post, pairs), pairs if highlights.is_learned(post) else []
+        ),
+        *answers.notes(post.notes),
     ]
-    if highlights.is_learned(post) and pairs:
-        blocks.append(links.pair_table(pairs))
-    return [*blocks, *answers.notes(post.notes)]
 
 
 def _sensitivity(moves: Sensitivity) -> Section:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bnpost.api.answer import bounds
 from bnpost.inference.marginal import marginal
 from bnpost.inference.plan import TooLargeError
 from bnpost.learning.parameters import Table
@@ -18,11 +19,13 @@ from bnpost.report.findings import FEW_CASES, Contrast
 from bnpost.report.page import Graph
 from bnpost.report.panel import LEVEL
 from bnpost.support.arrays import Floats
+from bnpost.support.errors import BnpostError
 
 if TYPE_CHECKING:
     from bnpost.api.posterior import Posterior
 
 _CONTRASTS = 3
+_DRAWS = 1000
 _COMMON = 0.02  # a state that is rarer than this makes a poor example
 _MOST_COMPARED_EDGES = 200
 
@@ -66,8 +69,8 @@ def posterior_contrasts(post: Posterior, found: Sequence[links.Pair]) -> list[Co
                 counts[parent, child] = family.sum(axis=others)
 
     def joint(edge: _Edge) -> Floats:
-        answer = post.query([domain.names[v] for v in edge], draws=2)
-        return answer.probability.to_numpy().reshape(counts[edge].shape)
+        answer = post.query([domain.names[v] for v in edge], draws=_DRAWS)
+        return np.vstack([answer.probability, answer.draws]).reshape(-1, *counts[edge].shape)
 
     return _contrasts(domain, counts, joint)
 
@@ -80,13 +83,16 @@ def network_contrasts(model: Model) -> list[Contrast]:
         joints = {edge: marginal(model, edge) for edge in model.dag.edges}
     except TooLargeError:
         return []
-    return _contrasts(model.domain, joints, joints.__getitem__)
+    return _contrasts(model.domain, joints, lambda edge: np.stack([joints[edge]] * 2))
 
 
 def _contrasts(
     domain: Domain, rough: Mapping[_Edge, Floats], joint: Callable[[_Edge], Floats]
 ) -> list[Contrast]:
-    """Choose edges into different variables by their rough two-way tables, and quote `joint`."""
+    """Choose edges into different variables by their rough two-way tables, and quote `joint`.
+
+    That gives an edge's joint distribution, followed by draws of it along the first axis.
+    """
     information = {edge: round(_information(table), 9) for edge, table in rough.items()}
     strongest: dict[int, _Edge] = {}
     for edge in sorted(information, key=lambda edge: -information[edge]):
@@ -94,7 +100,7 @@ def _contrasts(
             strongest.setdefault(edge[1], edge)
     try:
         return [_contrast(domain, e, joint(e)) for e in list(strongest.values())[:_CONTRASTS]]
-    except TooLargeError:
+    except BnpostError:  # too large to answer
         return []
 
 
@@ -105,18 +111,19 @@ def _information(table: Floats) -> float:
     return float((table[seen] / total * np.log(table[seen] * total / apart)).sum())
 
 
-def _contrast(domain: Domain, edge: _Edge, joint: Floats) -> Contrast:
+def _contrast(domain: Domain, edge: _Edge, joints: Floats) -> Contrast:
+    joint = joints[0]
     given, target = (domain.variables[v] for v in edge)
     shares = joint.sum(axis=1)
     rows = np.flatnonzero(shares >= min(_COMMON, np.sort(shares)[-2]))
     conditional = joint[rows] / shares[rows, np.newaxis]
     # Of states that move equally far, as two states do, the rarer is the event to speak of.
     state = np.lexsort((joint.sum(axis=0), -np.ptp(conditional, axis=0).round(9)))[0]
-    column = conditional[:, state]
-    high, low = (
-        (given.states[rows[i]], float(column[i])) for i in (column.argmax(), column.argmin())
-    )
-    return Contrast(target.name, target.states[state], given.name, high, low)
+    ends = rows[[conditional[:, state].argmax(), conditional[:, state].argmin()]]
+    figures = joints[:, ends, state] / np.maximum(joints[:, ends].sum(axis=-1), 1e-300)
+    margin = float(np.abs(bounds(figures[1:].T, LEVEL) - figures[0]).max())
+    high, low = ((given.states[row], float(p)) for row, p in zip(ends, figures[0], strict=True))
+    return Contrast(target.name, target.states[state], given.name, high, low, margin)
 
 
 def learned_tables(post: Posterior) -> tuple[list[tables.Excerpt], tuple[int, int]]:

@@ -57,7 +57,7 @@ def posterior_report(
             leader=float(post.structures(1, equivalent=True)["probability"].iloc[0]),
             thin_rows=thin_rows,
             check=findings.Verdict(checked.verdict, checked.summary) if checked else None,
-            fit=None if isinstance(fit, str) else findings.Verdict(fit.verdict, fit.summary),
+            missed=None if isinstance(fit, str) else fit.missed,
             notes=notes,
         )
         blocks = [
@@ -127,12 +127,12 @@ def _fit(post: Posterior) -> FitCheck | str:
 
 
 def _graph(post: Posterior, pairs: Sequence[links.Pair]) -> Section:
-    blocks = [links.picture(highlights.graph(post, pairs))]
+    graph = highlights.graph(post, pairs)
     if not highlights.is_learned(post):
-        blocks.append(links.parent_table(post.variables, post.best.edges))
-    elif pairs:
-        blocks.append(links.pair_table(pairs))
-    if highlights.is_learned(post) and len(post.variables) <= _MOST_SHADED:
+        listed = links.parent_table(post.variables, post.best.edges)
+        return Section("The graph", [links.picture(graph), listed])
+    blocks = links.graph_with_pairs(graph, pairs)
+    if len(post.variables) <= _MOST_SHADED:
         caption = "The probability of an arrow from each variable (row) to each other (column)."
         chart = Figure(post.plot(kind="edges"), f"{caption} Darker is more probable.")
         blocks.append(Section("Every arrow, as a chart", [chart], folded=True))

@@ -10,6 +10,12 @@ from bnpost.report.page import Bar, Block, Paragraph, Table
 
 MAX_ROWS = 60
 
+_MEANINGS = {
+    "without": "Each row gives a probability without one finding, and the change that it makes.",
+    "bits": "The more bits, the more there is to gain from finding a variable out.",
+    "variance": "More cases like those in the top rows would narrow the interval most.",
+}
+
 
 def labels(table: pd.DataFrame) -> list[tuple[str, ...]]:
     """Return each row's states as text, one for each level of the index."""
@@ -57,6 +63,12 @@ def effect(table: pd.DataFrame, baseline: object, no_path: float, level: float) 
         Paragraph(text),
         Table(header, [row[: len(header)] for row in rows], _cut(shown, table)),
     ]
+
+
+def diagnosis(table: pd.DataFrame, *, whole: bool) -> list[Block]:
+    """Tabulate a diagnosis, or its most important rows, and say what its columns mean."""
+    meanings = [_MEANINGS[name] for name in table.columns if name in _MEANINGS]
+    return [*map(Paragraph, meanings), head(table, len(table)) if whole else head(table)]
 
 
 def head(frame: pd.DataFrame, rows: int = 15) -> Table:

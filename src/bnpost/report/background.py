@@ -143,8 +143,8 @@ def constraints(known: Constraints, most: int = 3) -> list[str]:
     """Put each kind of constraint into a clause."""
     tiers = ", then ".join(f"({series(tier, most)})" for tier in known.tiers)
     clauses = {
-        "no arrow points at {}": series(known.roots, most),
-        "no arrow leaves {}": series(known.leaves, most),
+        "no arrow points at {}": series(known.roots, most, "or"),
+        "no arrow leaves {}": series(known.leaves, most, "or"),
         "the graph has {}": _edges(known.required, most),
         "the graph lacks {}": _edges(known.forbidden, most),
         "arrows follow the order {}": tiers,

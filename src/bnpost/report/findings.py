@@ -1,5 +1,6 @@
 """The first screen, in plain words: what was found, how sure it is, and what to distrust."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -28,6 +29,7 @@ class Contrast:
     given: str
     high: tuple[State, float]  # the state seen, and the probability that follows
     low: tuple[State, float]
+    margin: float  # the furthest that an end of a 95% interval lies from either probability
 
     def sentence(self) -> str:
         """Say it in words."""
@@ -56,7 +58,7 @@ class Findings:
     leader: float  # the probability of the leading structure and its equivalents
     thin_rows: tuple[int, int]  # the table rows with few cases, and all of them
     check: Verdict | None
-    fit: Verdict | None
+    missed: Sequence[Sequence[str]] | None  # the tables that misfit; None if none was checked
     notes: Sequence[str]
 
     @property
@@ -129,13 +131,16 @@ def _sureness(findings: Findings) -> Iterator[str]:
     if findings.learned:
         yield from _structure_sureness(findings)
     else:
+        yield f"The figures rest on {counted(findings.belief.n, 'case')}, and on that graph."
+    if findings.contrasts:
+        margin = math.ceil(100 * max(contrast.margin for contrast in findings.contrasts))
         yield (
-            f"The figures rest on {counted(findings.belief.n, 'case')}, and each has an interval "
-            "that holds the truth with 95% probability if the graph is right."
+            f"Each percentage under “What was found” is, with 95% probability, within "
+            f"{counted(margin, 'point')} of the truth."
         )
     if findings.check and findings.check.word == "agree":
         yield "The arithmetic was cross-checked by an independent method, and they agree."
-    if findings.fit and findings.fit.word == "fits":
+    if findings.missed is not None and not findings.missed:
         yield "The model reproduces the patterns in the cases, two variables at a time."
 
 
@@ -166,8 +171,13 @@ def _structure_sureness(findings: Findings) -> Iterator[str]:
 
 def _doubts(findings: Findings) -> Iterator[str]:
     belief = findings.belief
-    if findings.fit and findings.fit.word != "fits":
-        yield "The model misses a pattern that is in the cases. See “Does the model fit?”"
+    if findings.missed:
+        names, *others = findings.missed
+        worst = (
+            f"how {' and '.join(names)} go together" if names[1:] else f"the spread of {names[0]}"
+        )
+        more = f", nor {counted(len(others), 'other pattern')}" if others else ""
+        yield f"The model does not fully reproduce {worst}{more}. See “Does the model fit?”"
     if findings.check is None:
         yield "The arithmetic was not cross-checked."
     elif findings.check.word == "inconclusive":

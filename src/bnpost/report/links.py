@@ -7,7 +7,7 @@ import pandas as pd
 
 from bnpost.report import numbers
 from bnpost.report.drawing import Link
-from bnpost.report.page import Bar, Block, Graph, Paragraph, Section, Table
+from bnpost.report.page import Bar, Block, Graph, Paragraph, Row, Section, Table
 
 MAX_DRAWN_VARIABLES = 300
 MAX_DRAWN_LINKS = 600
@@ -15,6 +15,8 @@ MAX_LISTED_LINKS = 2000
 LEAST_LISTED = 0.05
 _LEAST_DRAWN = 0.2
 _FEW_LINKS = 25  # up to here a graph has room for every label, and for unlikely links
+_BESIDE = 10
+_ALMOST_ONE = 1 - 1e-9  # rounding and draws reach 1, but data make nothing certain
 _CLEAR_MAJORITY = 0.8
 
 Edge = tuple[str, str]
@@ -111,24 +113,32 @@ def too_large(graph: Graph) -> str:
     )
 
 
-def pair_table(pairs: Sequence[Pair]) -> Block:
+def graph_with_pairs(graph: Graph, pairs: Sequence[Pair]) -> list[Block]:
+    """Put a small graph beside the table of its links, and fold the table under a large one."""
+    if not pairs:
+        return [picture(graph)]
+    if len(pairs) <= _BESIDE and len(graph.variables) <= _BESIDE:
+        return [Row([graph, _pair_table(pairs)])]
+    return [picture(graph), Section("Every link, as a table", [_pair_table(pairs)], folded=True)]
+
+
+def _pair_table(pairs: Sequence[Pair]) -> Block:
     """List the links with their probabilities, which is the graph as text."""
     rows = [
         (
             pair.name,
-            Bar(min(pair.probability, 1 - 1e-9)),  # sums of draws reach 1, but no link is certain
+            Bar(min(pair.probability, _ALMOST_ONE)),
+            "clear" if pair.settled else "cannot tell",
             numbers.chance(pair.forward),
             numbers.chance(pair.backward),
-            "clear" if pair.settled else "cannot tell",
         )
         for pair in pairs[:MAX_LISTED_LINKS]
     ]
-    header = ["Link", "Probability", "This way", "The other way", "Direction"]
+    header = ["Link", "Probability", "Direction", "As written", "Reversed"]
     caption = f"The links with a probability of {LEAST_LISTED:.0%} or more."
     if len(rows) < len(pairs):
         caption += f" These are the first {len(rows):,} of {len(pairs):,}."
-    table = Table(header, rows, caption)
-    return Section("Every link, as a table", [table], folded=True) if len(rows) > 12 else table
+    return Table(header, rows, caption)
 
 
 def parent_table(variables: Sequence[str], edges: Sequence[Edge]) -> Block:
@@ -146,7 +156,7 @@ def leading(structures: pd.DataFrame) -> Table:
     best = structures["edges"].iloc[0]
     columns = (structures[name] for name in ("edges", "log_evidence", "probability"))
     rows = [
-        (rank, f"{share:.3g}", round(evidence, 2), _difference(edges, best))
+        (rank, _share(share), round(evidence, 2), _difference(edges, best))
         for rank, (edges, evidence, share) in enumerate(zip(*columns, strict=True), 1)
     ]
     caption = (
@@ -155,6 +165,16 @@ def leading(structures: pd.DataFrame) -> Table:
     )
     return Table(
         ["Rank", "Probability", "Log evidence", "Difference from the first"], rows, caption
+    )
+
+
+def _share(probability: float) -> str:
+    if probability == 0:  # too small for a float
+        return "about 0"
+    return (
+        numbers.percent(min(probability, _ALMOST_ONE))
+        if probability > 1e-6
+        else f"{probability:.2e}"
     )
 
 

@@ -54,7 +54,7 @@ def counted(count: float, noun: str) -> str:
     return f"{plain(count)} {noun}{'' if count == 1 else 's'}"
 
 
-def series(items: Sequence[str], most: int = 6) -> str:
+def series(items: Sequence[str], most: int = 6, last: str = "and") -> str:
     """Join items as in ``a, b and c``, and count those past the first few."""
     shown = [*items[:most], f"{len(items) - most:,} more"] if len(items) > most + 1 else items
-    return f"{', '.join(shown[:-1])} and {shown[-1]}" if len(shown) > 1 else "".join(shown)
+    return f"{', '.join(shown[:-1])} {last} {shown[-1]}" if len(shown) > 1 else "".join(shown)

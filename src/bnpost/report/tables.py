@@ -12,6 +12,7 @@ from bnpost.report.page import Bar, Paragraph, Section, Table
 from bnpost.support.arrays import Floats, Ints
 
 MAX_COLUMNS = 40
+_CELLS_LEFT_OPEN = 150
 _CELLS_IN_ALL = 12_000
 _CELLS_IN_ONE = (60, 600)
 
@@ -34,17 +35,18 @@ def room(domain: Domain, child: int) -> int:
 
 
 def section(excerpts: Sequence[Excerpt], level: float | None) -> Section:
-    """Fold each table under its variable's name. `level` is that of the intervals, if any."""
+    """Put each table under its variable's name. `level` is that of the intervals, if any."""
     text = "Each row gives a variable's probabilities for one setting of those it depends on."
     if level is not None:
         text += (
             f" These are the tables of the most probable structure, with {level:.0%} credible "
             "intervals. A row with few cases has wide intervals, and one with none shows the prior."
         )
-    return Section("Tables", [Paragraph(text), *map(_folded, excerpts)])
+    folded = sum(excerpt.values[..., 0].size for excerpt in excerpts) > _CELLS_LEFT_OPEN
+    return Section("Tables", [Paragraph(text), *(_table(each, folded) for each in excerpts)])
 
 
-def _folded(excerpt: Excerpt) -> Section:
+def _table(excerpt: Excerpt, folded: bool) -> Section:
     parents, name = excerpt.parents, excerpt.variable.name
     states = excerpt.variable.states[:MAX_COLUMNS]
     shape = [len(parent.states) for parent in parents]
@@ -62,7 +64,7 @@ def _folded(excerpt: Excerpt) -> Section:
             cells.insert(len(parents), round(cases, 1))
     given = f", given {numbers.series([parent.name for parent in parents])}" if parents else ""
     table = Table(header, rows, _left_out(excerpt, math.prod(shape)))
-    return Section(name + given, [table], folded=True)
+    return Section(name + given, [table], folded)
 
 
 def _left_out(excerpt: Excerpt, height: int) -> str:

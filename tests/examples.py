@@ -1,0 +1,52 @@
+"""Models and helpers that the tests of reports, notebooks and the command line share."""
+
+import html
+import re
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import bnpost as bp
+
+MODELS = Path(__file__).parent.parent / "models"
+CASES = Path(__file__).parent / "cases"
+
+AWKWARD = [
+    "</script>",
+    'a"b',
+    "<30",
+    "=1+1",
+    "{{x}}",
+    "Zürich",
+    r"back\slash\N",
+    "$x$ $^$",
+    "<b>&lt;",
+    "東京",
+]
+
+
+@cache
+def college():
+    cases = bp.read_cases(MODELS / "college_plans.csv", counts="count")
+    known = bp.Constraints(roots=["SEX", "SES"], leaves=["CP"])
+    return bp.learn(cases, prior=bp.BDeu(5), constraints=known)
+
+
+@cache
+def awkward():
+    """A chain in which every name and state looks like markup of some kind."""
+    rng = np.random.default_rng(0)
+    codes, columns = rng.integers(2, size=200), {}
+    for i, name in enumerate(AWKWARD):
+        codes = codes ^ (rng.random(200) < 0.1)
+        columns[name] = pd.Categorical.from_codes(codes, [AWKWARD[i - 1], AWKWARD[i - 2]])
+    return bp.fit(list(zip(AWKWARD, AWKWARD[1:], strict=False)), pd.DataFrame(columns))
+
+
+def text_of(page):
+    """Return what a page says, without its markup, styles and scripts."""
+    markup = page.read_text(encoding="utf-8") if isinstance(page, Path) else page
+    bare = re.sub(r"<(style|script).*?</\1>|<[^>]*>", " ", markup, flags=re.DOTALL)
+    return " ".join(html.unescape(bare).split())

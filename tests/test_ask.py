@@ -1,0 +1,199 @@
+"""The report in a real browser. Set BNPOST_REQUIRE_BROWSER to fail where there is none."""
+
+import os
+import shutil
+
+import numpy as np
+import pytest
+from brute import joint, random_frame, random_network
+from examples import AWKWARD, CASES, awkward, college
+
+import bnpost as bp
+from bnpost.report import panel
+
+BARS = """() => Object.fromEntries([...document.querySelectorAll("fieldset")].map((card) => [
+    card.querySelector("legend").textContent,
+    [...card.querySelectorAll(".bar")].map(
+        (bar) => ["--p", "--lo", "--hi"].map((name) => Number(bar.style.getPropertyValue(name))))
+]))"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    names = ("chromium", "chromium-browser", "google-chrome")
+    if (program := next(filter(None, map(shutil.which, names)), None)) is None:
+        stop = pytest.fail if os.environ.get("BNPOST_REQUIRE_BROWSER") else pytest.skip
+        stop("No Chromium or Chrome on PATH, so the report was not tested in a browser.")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=program, args=["--disable-background-networking"]
+        )
+
+
+class Reader:
+    """Someone who has a model's report open."""
+
+    def __init__(self, page, model):
+        self.page, self.model = page, model
+
+    def choose(self, name, state, mode="Observe"):
+        self.page.get_by_label(mode, exact=True).check()
+        card = self.page.locator("fieldset").nth(self.model.variables.index(name))
+        card.locator("button").nth(self.model.states[name].index(state)).click()
+
+    def wait(self):
+        self.page.locator(".ask[aria-busy=false]").wait_for(timeout=120_000)
+
+    def bars(self):
+        self.wait()
+        return {name: np.array(bars) for name, bars in self.page.evaluate(BARS).items()}
+
+    def status(self):
+        self.wait()
+        return self.page.get_by_role("status").text_content()
+
+    def assert_matches(self, given=None, do=None):
+        bars = self.bars()
+        for name in sorted(set(self.model.variables) - {*(given or {}), *(do or {})}):
+            answer = self.model.query(name, given=given, do=do)
+            np.testing.assert_allclose(bars[name][:, 0], answer.probability, atol=1e-9)
+            np.testing.assert_allclose(bars[name][:, 1], answer.lower, atol=0.03)
+            np.testing.assert_allclose(bars[name][:, 2], answer.upper, atol=0.03)
+
+
+@pytest.fixture
+def read(browser, tmp_path):
+    """Open a report. Any console message, script error or request for more fails the test."""
+    faults, pages = [], []
+
+    def opened(model, answers=(), **options):
+        check = {"check": False} if isinstance(model, bp.Posterior) else {}
+        address = model.report(tmp_path / "report.html", answers=answers, **check).as_uri()
+        pages.append(page := browser.new_page(**options))
+        page.on("console", lambda message: faults.append(message.text))
+        page.on("pageerror", lambda error: faults.append(error.message))
+        own = (address, "data:")
+        page.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
+        page.goto(address)
+        return Reader(page, model)
+
+    yield opened
+    for page in pages:
+        page.close()
+    assert faults == []
+
+
+def test_college_bars_follow_the_clicks(read):
+    reader = read(college())
+    reader.assert_matches()
+    reader.choose("PE", "high")
+    reader.assert_matches(given={"PE": "high"})
+    reader.choose("PE", "high", "Set by intervention")
+    reader.choose("CP", "no")
+    reader.assert_matches(given={"CP": "no"}, do={"PE": "high"})
+    assert reader.status().strip() == "Observed: CP = no. Set by intervention: PE = high."
+    reader.choose("CP", "no")
+    reader.assert_matches(do={"PE": "high"})
+    reader.page.get_by_role("button", name="Clear").click()
+    reader.assert_matches()
+
+
+def test_bars_average_over_doubtful_structures(read):
+    post = bp.learn(random_frame(1, 60, size=4, density=0.8), prior=bp.BDeu(4))
+    assert post.structures(1)["probability"].iloc[0] < 0.5
+    reader = read(post)
+    reader.choose("V0", "s1")
+    reader.choose("V2", "s0", "Set by intervention")
+    reader.assert_matches(given={"V0": "s1"}, do={"V2": "s0"})
+
+
+@pytest.mark.filterwarnings("ignore::bnpost.BnpostWarning")
+def test_bars_average_over_missing_cells(read):
+    frame = random_frame(2, 150, size=3, density=1)
+    frame = frame.mask(np.random.default_rng(0).random(frame.shape) < 0.3)
+    reader = read(bp.fit([("V0", "V1"), ("V2", "V1")], frame, draws=200))
+    reader.choose("V1", "s0")
+    reader.assert_matches(given={"V1": "s0"})
+
+
+def test_a_state_never_seen_does_not_underflow(read):
+    frame = random_frame(3, 100, size=3, density=1)
+    frame["V1"] = frame["V1"].cat.add_categories("never")
+    reader = read(bp.fit([("V0", "V1"), ("V2", "V1")], frame, prior=bp.BDeu(0.001)))
+    reader.choose("V1", "never")
+    reader.assert_matches(given={"V1": "never"})
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_network_with_zeros_equals_brute_force(read, seed):
+    spec = random_network(seed, size=8, density=0.5, zeros=0.2)
+    table = joint(**spec)
+    names, codes = list(spec["states"]), np.unravel_index(table.argmax(), table.shape)
+    reader = read(bp.Network(**spec))
+    for axis in (2, 5):
+        reader.choose(names[axis], spec["states"][names[axis]][codes[axis]])
+        table = table * (np.indices(table.shape)[axis] == codes[axis])
+    bars = reader.bars()
+    for axis, name in enumerate(names):
+        expected = table.sum(axis=tuple(set(range(8)) - {axis})) / table.sum()
+        np.testing.assert_allclose(bars[name][:, 0], expected, atol=1e-12)
+
+
+def test_impossible_evidence_gets_a_sentence(read):
+    reader = read(bp.load(CASES / "sprinkler.bif"))
+    for name, state in (("Sprinkler", "off"), ("Rain", "no"), ("Wet", "yes")):
+        assert "impossible" not in reader.status()
+        reader.choose(name, state)
+    assert "This is impossible" in reader.status()
+    assert "NaN" not in reader.page.locator(".ask").inner_text()
+    reader.choose("Wet", "yes", "Set by intervention")
+    assert "impossible" not in reader.status()
+
+
+def test_a_thinned_posterior_says_so_and_stays_close(read, monkeypatch):
+    post = bp.learn(random_frame(1, 60, size=5), prior=bp.BDeu(4))
+    whole = panel._packed(post._ensemble, 0)
+    monkeypatch.setattr(panel, "FEWER_MEMBERS", 400)
+    monkeypatch.setattr(panel, "MAX_BYTES", len(whole["weights"]) + len(whole["members"]))
+    reader = read(post)
+    assert "averages over 400 draws" in reader.page.locator("body").inner_text()
+    reader.choose("V0", "s1")
+    expected = post.query("V1", given={"V0": "s1"}).probability
+    np.testing.assert_allclose(reader.bars()["V1"][:, 0], expected, atol=0.01)
+
+
+def test_names_appear_as_typed(read):
+    post = awkward()
+    effect = post.effect(AWKWARD[8], cause=AWKWARD[7])
+    reader = read(post, answers=[effect, post.query(AWKWARD[0])])
+    page = reader.page
+    reader.wait()
+    assert sorted(page.locator(".node text").all_text_contents()) == sorted(AWKWARD)
+    assert page.locator("legend").all_text_contents() == AWKWARD
+    states = [state for each in post.states.values() for state in each]
+    assert page.locator("fieldset button > :first-child").all_text_contents() == states
+    reader.choose("</script>", "<b>&lt;")
+    assert reader.status().strip() == "Observed: </script> = <b>&lt;."
+    reader.assert_matches(given={"</script>": "<b>&lt;"})
+    assert page.evaluate("[...document.images].map((each) => each.naturalWidth > 0)") == [True] * 2
+
+
+def test_the_keyboard_is_enough(read):
+    reader = read(college())
+    reader.wait()
+    reader.page.get_by_label("Observe", exact=True).focus()
+    for key in ("ArrowRight", "Tab", "Tab", "Enter"):
+        reader.page.keyboard.press(key)
+    assert reader.status().strip() == f"Set by intervention: SEX = {college().states['SEX'][0]}."
+    assert reader.page.locator("[aria-pressed=true]").count() == 1
+
+
+def test_it_reads_on_a_phone_without_javascript(read):
+    page = read(college(), java_script_enabled=False, viewport={"width": 360, "height": 740}).page
+    assert page.get_by_role("heading", name="What was found").is_visible()
+    assert page.locator("noscript p").is_visible()
+    assert not page.locator(".ask").is_visible()
+    assert page.get_by_role("img", name="PE → CP: >99%").count() == 1
+    assert page.evaluate("document.documentElement.scrollWidth") == 360

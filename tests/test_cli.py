@@ -1,0 +1,222 @@
+"""The command line, held to the API that it wraps."""
+
+import json
+import shlex
+import shutil
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from examples import CASES, MODELS, awkward, college, text_of
+from typer.testing import CliRunner
+
+import bnpost as bp
+from bnpost.cli import sources, syntax
+from bnpost.cli.commands import app
+
+COLLEGE = "college_plans.csv --counts count --ess 5 --roots SEX,SES --leaves CP"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    shutil.copytree(MODELS, tmp_path, dirs_exist_ok=True)
+    shutil.copy(CASES / "sprinkler.bif", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def run(line, status=0, **options):
+    result = CliRunner().invoke(app, shlex.split(line), catch_exceptions=False, **options)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def fields(line):
+    return json.loads(run(f"{line} --json").stdout, parse_constant=pytest.fail)
+
+
+def test_help_and_version_load_no_numerical_library():
+    for words in (["--help"], ["report", "--help"], ["--version"]):
+        command = [sys.executable, "-X", "importtime", "-m", "bnpost", *words]
+        done = subprocess.run(command, capture_output=True, text=True, check=True)
+        assert "bnpost" in done.stdout
+        assert "typer" in done.stderr
+        assert "numpy" not in done.stderr
+    assert done.stdout.split() == ["bnpost", bp.__version__]
+
+
+def test_report_with_questions(folder):
+    asked = "--query 'CP | SEX=male, do(PE=high), IQ=low' --effect 'PE->CP' --sensitivity"
+    result = run(f"report {COLLEGE} {asked} --no-check --save c.bnpost")
+    assert result.stdout.split() == ["college_plans.html"]
+    text = text_of(folder / "college_plans.html")
+    answer = college().query("CP", given={"SEX": "male", "IQ": "low"}, do={"PE": "high"})
+    assert text_of(answer._repr_html_()) in text
+    assert college().effect("CP", cause="PE").title in text
+    assert "How much does the prior matter?" in text
+    again = fields("report c.bnpost --no-check -o again.html --select 1 --title Again")
+    assert sorted((e["parent"], e["child"]) for e in again["edges"]) == college().best.edges
+    assert text_of(folder / "again.html").startswith("Again")
+
+
+def test_report_of_a_network(folder):
+    assert fields("report fraud.toml --query Fraud")["report"] == "fraud.html"
+    assert "P(Fraud)" in text_of(folder / "fraud.html")
+
+
+def test_cross_validation_reads_and_learns_as_the_report_does(folder):
+    run(
+        "report college_plans.csv --counts count --structure 'PE->CP' --no-check --cross-validate CP"
+    )
+    scores = bp.cross_validate("college_plans.csv", "CP", structure=[("PE", "CP")], counts="count")
+    assert scores.summary in text_of(folder / "college_plans.html")
+
+
+def test_check_runs_by_default_and_as_a_command(folder):
+    pd.DataFrame({"Coin": ["heads"] * 65 + ["tails"] * 35}).to_csv("coin.csv", index=False)
+    assert fields("report coin.csv --ess 10 --save coin.bnpost")["check"] == "agree"
+    assert "Verdict: agree" in text_of(folder / "coin.html")
+    checked = fields("check coin.bnpost -o check.html")
+    assert {each["verdict"] for each in checked["comparisons"]} == {"agree"}
+    assert checked["summary"] in text_of(folder / "check.html")
+
+
+def test_query_equals_the_api():
+    found = fields(f"query {COLLEGE} CP IQ --given SEX=male,SES=low --do PE=high --level 0.8")
+    seen = {"SEX": "male", "SES": "low"}
+    table = college().query(["CP", "IQ"], given=seen, do={"PE": "high"}, level=0.8).table
+    assert [tuple(row.pop("states").values()) for row in found["answer"]] == list(table.index)
+    assert found["answer"] == table.to_dict("records")
+    assert found["given"] == seen
+
+
+def test_effect_equals_the_api():
+    found = fields(f"query {COLLEGE} CP --cause PE --baseline low")
+    effect = college().effect("CP", cause="PE", baseline="low")
+    assert [row["effect"] for row in found["effect"]] == effect.table["effect"].tolist()
+    assert found["no_path"] == effect.no_path
+
+
+def test_query_of_a_network_prints_the_answer_alone():
+    assert "0.000653" in run("query fraud.toml Fraud --given Jewelry=yes").stdout
+    estimate = fields("query sprinkler.bif Wet --weighting")["answer"][0]
+    assert estimate["probability"] == pytest.approx(0.6471, abs=5 * estimate["error"])
+
+
+def test_reading_options_reach_the_reader(folder):
+    rows = [f"{i};{i},5;{'abq'[i % 3]};{i % 2};{'xy'[i % 2] * (i % 5 > 0)}" for i in range(60)]
+    (folder / "t.txt").write_text("\n".join(["Id;Size;Kind;Flag;Gap", *rows]), encoding="utf-16")
+    result = run(
+        "query t.txt Flag --json --given Size=12 --encoding utf-16 --separator ';' --decimal , "
+        "--ignore Id --bins Size=10,30 --states Kind=b,a,c --na-values q --missing-as-state '*' "
+        "--structure 'Size->Flag->Gap' --prior k2 --seed 7 --save t.bnpost"
+    )
+    post = bp.load_posterior("t.bnpost")
+    assert post.states["Size"] == ["<10", "10 to <30", ">=30"]
+    assert post.states["Kind"][:3] == ["b", "a", "c"]
+    assert post.cases.complete
+    assert (post.prior, post.seed, "Id" in post.variables) == (bp.K2(), 7, False)
+    assert post.best.edges == [("Flag", "Gap"), ("Size", "Flag")]
+    assert [row["states"] for row in json.loads(result.stdout)["answer"]] == [
+        {"Flag": 0},
+        {"Flag": 1},
+    ]
+
+
+def test_knowledge_reaches_the_learner():
+    run(
+        "query college_plans.csv CP --counts count --tiers SEX,SES --tiers IQ,PE --max-parents 2 "
+        "--required 'PE->CP' --forbidden 'SEX->IQ, SEX->SES' --expert 'SES->IQ' --penalty 2 "
+        "--edge-prior 'IQ->CP=0.9' --sparse --method exact --save k.bnpost"
+    )
+    post = bp.load_posterior("k.bnpost")
+    assert post.constraints == bp.Constraints(
+        tiers=[["SEX", "SES"], ["IQ", "PE"]],
+        max_parents=2,
+        required=[("PE", "CP")],
+        forbidden=[("SEX", "IQ"), ("SEX", "SES")],
+    )
+    assert post.structure_prior == bp.StructurePrior(
+        expert=[("SES", "IQ")], penalty=2, edges={("IQ", "CP"): 0.9}, sparse=True
+    )
+
+
+def test_a_network_file_gives_the_prior_and_the_structure():
+    net = bp.load("fraud.toml")
+    net.sample(30).to_csv("few.csv", index=False)
+    found = fields(
+        "query few.csv Gas --given Fraud=yes --prior fraud.toml --ess 10 --structure fraud.toml"
+    )
+    post = bp.fit(net.structure, "few.csv", prior=bp.BDe(net, 10))
+    expected = post.query("Gas", given={"Fraud": "yes"}).probability
+    assert [row["probability"] for row in found["answer"]] == expected.tolist()
+
+
+def test_warnings_go_to_standard_error_as_typed(folder):
+    rows = (f"{i * 1.37},{'ab'[i % 2]}" for i in range(100))
+    (folder / "w.csv").write_text("\n".join(["[bold]x:smile:,B", *rows]))
+    result = run("query w.csv B --json")
+    assert json.loads(result.stdout)["targets"] == ["B"]
+    (warning,) = [line for line in result.stderr.splitlines() if line.startswith("warning: ")]
+    assert "[bold]x:smile:" in warning
+    assert "--bins" in warning
+
+
+def test_a_terminal_gets_progress_bars():
+    result = run(f"query {COLLEGE} CP --json", env={"FORCE_COLOR": "1", "TERM": "xterm"})
+    assert "\x1b[" in result.stderr
+    assert json.loads(result.stdout)["targets"] == ["CP"]
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("report absent.csv", "absent.csv"),
+        ("report college_plans.csv -o ./college_plans.csv", "will not be written over"),
+        ("report college_plans.csv --prior fraud.toml -o fraud.toml", "will not be written over"),
+        ("report college_plans.csv -o a.bnpost --save a.bnpost", "different files"),
+        ("report college_plans.csv --save a.csv", "ends in .bnpost"),
+        ("report college_plans.csv -o nowhere/a.html", "no folder"),
+        ("report fraud.toml --ess 5", "--ess cannot apply"),
+        ("report fraud.toml --cross-validate Gas", "needs the table"),
+        ("check fraud.toml", "not a network"),
+        ("lecture -o nowhere/a.html", "no folder"),
+        (f"report {COLLEGE} --query 'CP | PE=hihg' --save a.bnpost", "Did you mean 'high'"),
+        (f"report {COLLEGE} --effect PE-", "edges in quotes"),
+        (f"report {COLLEGE} --structure 'PE->CP'", "--leaves, --roots cannot apply"),
+        (f"query {COLLEGE} CP --prior k2", "--ess cannot apply"),
+        (f"query {COLLEGE} CP --prior flat", "bdeu, k2 or a network file"),
+        (f"query {COLLEGE} CP --method exat", "Did you mean 'exact'"),
+        (f"query {COLLEGE} CP --bins IQ", "a name and a value"),
+        (f"query {COLLEGE} CP --edge-prior 'IQ->CP=high'", "needs a number"),
+        ("query fraud.toml Frud", "Did you mean 'Fraud'"),
+        ("query fraud.toml Fraud --given Gas", "VARIABLE=STATE"),
+        ("query fraud.toml Fraud --given Gas=yes --given Gas=no", "two states"),
+        ("query fraud.toml Fraud --baseline yes", "needs --cause"),
+        ("query sprinkler.bif Cloudy --given Sprinkler=off,Rain=no,Wet=yes", "Wet"),
+    ],
+)
+def test_a_mistake_gets_a_sentence_and_changes_no_file(line, words, folder):
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    result = run(line, status=1)
+    assert result.stdout == ""
+    assert words in result.stderr.partition("error: ")[2]
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_ctrl_c_leaves_no_traceback(monkeypatch):
+    def interrupted(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(sources, "model", interrupted)
+    assert run(f"report {COLLEGE}", status=130).stderr == "Interrupted.\n"
+
+
+def test_any_name_can_be_typed():
+    post = awkward()
+    for name, states in post.states.items():
+        for state in states:
+            typed = f"{name} | {name}={state}, do({name}={state})"
+            assert syntax.question(typed, post._domain) == ([name], {name: state}, {name: state})
+    assert syntax.items(['"a,b", c', "d"]) == ["a,b", "c", "d"]
