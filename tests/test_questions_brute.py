@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from oracle import Oracle
 
 import bnpost as bp
-from bnpost.inference import averaging, batches, contraction, explanation, plan, rows
+from bnpost.inference import averaging, batches, contraction, crowd, explanation, plan, rows
 
 CLOSE = {"rtol": 1e-9, "atol": 1e-12}
 
@@ -118,9 +118,13 @@ def learned(request):
 
 
 # Each forces a route that small problems would not take.
+COMPILED = [(batches, "_UNION_CELLS", 0), (batches, "_FEW_GRAPHS", 1)]
 ROUTES = {
     "usual": [],
-    "split groups": [(batches, "_OVERHEAD_CELLS", 2**8)],
+    "graph by graph": [(batches, "_UNION_CELLS", 0), (batches, "_FEW_GRAPHS", 10**6)],
+    "compiled": COMPILED,
+    "compiled in a small space": [*COMPILED, (crowd, "BATCH_CELLS", 2**7)],
+    "compiled, then logarithms": [*COMPILED, (crowd, "LEAST_SAFE", 1e-3)],
     "small batches": [(batches, "BATCH_CELLS", 2**12), (averaging, "BATCH_CELLS", 2**10)],
     "logarithms": [(contraction, "LEAST_SAFE", 2.0)],
     "own blocks": [(rows, "_LEAST_ROWS", 2), (rows, "_LEAST_PAIRS", 2)],

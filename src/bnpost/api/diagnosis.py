@@ -10,10 +10,10 @@ from bnpost.api.diagnosis_results import Diagnosis, Explanation
 from bnpost.api.findings import Findings, named
 from bnpost.api.inquiry import Inquiry
 from bnpost.inference import explanation, variance
-from bnpost.inference.batches import Targets
 from bnpost.inference.evidence import Evidence, indicator
 from bnpost.inference.logs import log, normalised
 from bnpost.inference.rows import halving
+from bnpost.inference.targets import Targets
 from bnpost.records.domain import MISSING
 from bnpost.support.arrays import Floats, Ints
 from bnpost.support.errors import BnpostError

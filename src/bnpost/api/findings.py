@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from bnpost.inference.averaging import average
-from bnpost.inference.batches import Targets
 from bnpost.inference.evidence import Evidence
 from bnpost.inference.logs import log
+from bnpost.inference.targets import Targets
 from bnpost.records.domain import Domain, State, Variable
 from bnpost.records.mixture import Ensemble
 from bnpost.support import arguments

@@ -9,8 +9,8 @@ import numpy as np
 from bnpost.api.answer import heading
 from bnpost.api.findings import Assignment, Findings, SoftFindings
 from bnpost.inference import averaging
-from bnpost.inference.batches import Targets
 from bnpost.inference.evidence import Evidence
+from bnpost.inference.targets import Targets
 from bnpost.records.cases import Cases
 from bnpost.records.domain import Domain
 from bnpost.records.mixture import Ensemble

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from bnpost.api.answer import bounds, labels, product
 from bnpost.api.inquiry import Inquiry
 from bnpost.inference.averaging import average
-from bnpost.inference.batches import BATCH_CELLS, Targets
 from bnpost.inference.evidence import Evidence
 from bnpost.inference.logs import normalised
+from bnpost.inference.plan import BATCH_CELLS
 from bnpost.inference.rows import MOST_ROWS, answer_rows
+from bnpost.inference.targets import Targets
 from bnpost.records.cases import Rows
 from bnpost.records.domain import MISSING, Variable
 from bnpost.support.arrays import Bools, Floats, Ints

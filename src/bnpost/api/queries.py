@@ -9,10 +9,10 @@ import numpy as np
 from bnpost.api.answer import Answer, Effect, bounds
 from bnpost.api.inquiry import CAUSAL_NOTE, Inquiry
 from bnpost.inference import averaging, single, weighting
-from bnpost.inference.batches import Targets
 from bnpost.inference.logs import normalised
 from bnpost.inference.plan import Scope
 from bnpost.inference.relevance import without
+from bnpost.inference.targets import Targets
 from bnpost.records.domain import Domain
 from bnpost.records.model import Model
 from bnpost.support import arguments

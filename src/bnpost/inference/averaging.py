@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from bnpost.inference import stack
-from bnpost.inference.batches import BATCH_CELLS, Targets, evaluate
+from bnpost.inference.batches import evaluate
 from bnpost.inference.evidence import Evidence
 from bnpost.inference.logs import log, log_sum
-from bnpost.inference.plan import TooLargeError, size
+from bnpost.inference.plan import BATCH_CELLS, TooLargeError, size
 from bnpost.inference.relevance import LEFT_OUT, Graphs, classes
 from bnpost.inference.stack import Stack
+from bnpost.inference.targets import Targets
 from bnpost.records.mixture import Ensemble
 from bnpost.support import progress
 from bnpost.support.arrays import Floats, Ints

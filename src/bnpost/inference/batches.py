@@ -1,45 +1,28 @@
 """Put a stack of networks through the contraction in batches of bounded size.
 
 Members with different graphs share a batch when each variable's table is broadcast to the union
-of its parents among them. A group that this makes too wide is split in two.
+of its parents among them. Where that is too wide, each graph has its own. Planning one takes
+milliseconds, so a crowd of graphs goes to compiled code instead.
 """
 
-import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
 from bnpost.inference import contraction
 from bnpost.inference.contraction import Factor
-from bnpost.inference.plan import Plan, Scope, plan, size
-from bnpost.inference.relevance import LEFT_OUT
+from bnpost.inference.plan import BATCH_CELLS, Plan, Scope, plan, size
+from bnpost.inference.relevance import LEFT_OUT, classes, places
 from bnpost.inference.stack import Stack
-from bnpost.support.arrays import Bools, Floats, Ints
+from bnpost.inference.targets import Targets
+from bnpost.support.arrays import Floats, Ints
 
-BATCH_CELLS = 2**22
-# Planning and calling NumPy for one factor take as long as this many cells of arithmetic.
-_OVERHEAD_CELLS = 2**16
+# Up to this many cells of work in all, a union is quicker than loading compiled code.
+_UNION_CELLS = 2**25
+_FEW_GRAPHS = 32
 
-
-@dataclass(frozen=True)
-class Targets:
-    """The unseen variables asked about: their joint table or, if `apart`, each one's own."""
-
-    variables: Scope
-    apart: bool = False
-
-    def cells(self, cards: tuple[int, ...]) -> int:
-        """Count the cells of the answer, in which tables lie flat and end to end."""
-        each = [cards[v] for v in self.variables]
-        return sum(each) if self.apart else math.prod(each)
-
-    def spans(self, cards: tuple[int, ...]) -> dict[int, slice]:
-        """Return where each variable's own table lies among the cells."""
-        ends = accumulate(cards[v] for v in self.variables)
-        return {v: slice(end - cards[v], end) for v, end in zip(self.variables, ends, strict=True)}
+Batches = Iterator[tuple[Ints, slice, Floats]]
 
 
 class Group(NamedTuple):
@@ -50,7 +33,7 @@ class Group(NamedTuple):
     plan: Plan
 
     def factors(self, stack: Stack, rows: slice) -> list[Factor]:
-        """Return the children's tables, then the soft findings, then a factor of one."""
+        """Return the needed tables, then the soft findings, then a factor of one."""
         tables = [stack.factor(v, scope, self.members, rows) for v, scope in self.scopes.items()]
         soft = [
             Factor((v,), logs[:, np.newaxis, rows if logs.shape[1] > 1 else slice(None)])
@@ -59,20 +42,66 @@ class Group(NamedTuple):
         return [*tables, *soft, Factor((), np.zeros((1, 1)))]
 
 
-def evaluate(stack: Stack, targets: Targets) -> Iterator[tuple[Ints, slice, Floats]]:
+def evaluate(stack: Stack, targets: Targets) -> Batches:
     """Yield members, rows and their log P(targets, evidence), with the axes (cell, member, row)."""
-    total = stack.evidence.rows
-    for group in groups(stack, () if targets.apart else targets.variables):
-        room = max(BATCH_CELLS // group.plan.cells, 1)
-        height = min(total, room)
-        width = room // height
-        for first in range(0, len(group.members), width):
-            batch = group._replace(members=group.members[first : first + width])
-            for top in range(0, total, height):
-                rows = slice(top, min(top + height, total))
-                logs = _contract(stack, batch, rows, targets)
-                shape = (len(logs), len(batch.members), rows.stop - top)
-                yield batch.members, rows, np.broadcast_to(logs, shape)
+    everyone, rows = np.arange(len(stack.members)), slice(0, stack.evidence.rows)
+    graphs = len(classes(stack.members)[0])
+    if graphs > 1 and (union := _union(stack, targets.kept)):
+        yield from _batches(stack, union, rows, targets)
+        return
+    left = [(everyone, rows)]
+    if graphs > _FEW_GRAPHS:
+        from bnpost.inference import crowd
+
+        left = yield from crowd.evaluate(stack, targets)
+    for members, rows in left:
+        for _, where in places(classes(stack.members[members])[1]):
+            yield from _batches(stack, alike(stack, members[where], targets.kept), rows, targets)
+
+
+def alike(stack: Stack, members: Ints, keep: Scope) -> Group:
+    """Plan for members that have the same graph, or refuse one that is too wide."""
+    scopes = _scopes(stack, stack.members[members[:1]])
+    steps = plan(_operands(stack, scopes), keep, stack.cards)
+    steps.refuse_if_large()
+    return Group(members, scopes, steps)
+
+
+def _union(stack: Stack, keep: Scope) -> Group | None:
+    """Plan for all the members together, if that is cheap."""
+    scopes = _scopes(stack, stack.members)
+    room = _UNION_CELLS / (len(stack.members) * stack.evidence.rows)
+    if sum(size(scope, stack.cards) for scope in scopes.values()) > room:
+        return None
+    steps = plan(_operands(stack, scopes), keep, stack.cards)
+    return Group(np.arange(len(stack.members)), scopes, steps) if steps.cells <= room else None
+
+
+def _scopes(stack: Stack, families: Ints) -> dict[int, Scope]:
+    used, first = np.unique(families, return_index=True)
+    unions: dict[int, set[int]] = {}
+    for family, child in zip(used.tolist(), (first % families.shape[1]).tolist(), strict=True):
+        if family != LEFT_OUT:
+            unions.setdefault(child, set()).update(stack.tables[family].scope)
+    return {child: tuple(sorted(unions[child])) for child in sorted(unions)}
+
+
+def _operands(stack: Stack, scopes: dict[int, Scope]) -> tuple[Scope, ...]:
+    """Return the scopes of what `Group.factors` gives."""
+    return *scopes.values(), *[(v,) for v in stack.evidence.soft], ()
+
+
+def _batches(stack: Stack, group: Group, rows: slice, targets: Targets) -> Batches:
+    room = max(BATCH_CELLS // group.plan.cells, 1)
+    height = min(rows.stop - rows.start, room)
+    width = room // height
+    for first in range(0, len(group.members), width):
+        batch = group._replace(members=group.members[first : first + width])
+        for top in range(rows.start, rows.stop, height):
+            some = slice(top, min(top + height, rows.stop))
+            logs = _contract(stack, batch, some, targets)
+            shape = (len(logs), len(batch.members), some.stop - top)
+            yield batch.members, some, np.broadcast_to(logs, shape)
 
 
 def _contract(stack: Stack, batch: Group, rows: slice, targets: Targets) -> Floats:
@@ -83,45 +112,3 @@ def _contract(stack: Stack, batch: Group, rows: slice, targets: Targets) -> Floa
         return np.concatenate(contraction.margins(factors, batch.plan, wanted))
     logs = contraction.joint(factors, batch.plan, targets.variables)
     return logs.reshape(-1, *logs.shape[-2:])
-
-
-def groups(stack: Stack, keep: Scope) -> Iterator[Group]:
-    """Divide the members into groups that are cheap to contract, or refuse a graph too wide."""
-    waiting = [np.arange(len(stack.members))]
-    while waiting:
-        members = waiting.pop()
-        families = stack.members[members]
-        unions = _unions(stack, families)
-        scopes = (*unions.values(), *[(v,) for v in stack.evidence.soft], ())
-        if (families == families[0]).all():
-            steps = plan(scopes, keep, stack.cards)
-            steps.refuse_if_large()
-            yield Group(members, unions, steps)
-            continue
-        room = _OVERHEAD_CELLS * len(scopes) / (len(members) * stack.evidence.rows)
-        if sum(size(scope, stack.cards) for scope in scopes) <= room:
-            steps = plan(scopes, keep, stack.cards)
-            if steps.cells <= room and steps.fits:
-                yield Group(members, unions, steps)
-                continue
-        half = _half(families)
-        waiting += [members[half], members[~half]]
-
-
-def _unions(stack: Stack, families: Ints) -> dict[int, Scope]:
-    used, first = np.unique(families, return_index=True)
-    unions: dict[int, set[int]] = {}
-    for family, child in zip(used.tolist(), (first % families.shape[1]).tolist(), strict=True):
-        if family != LEFT_OUT:
-            unions.setdefault(child, set()).update(stack.tables[family].scope)
-    return {child: tuple(sorted(unions[child])) for child in sorted(unions)}
-
-
-def _half(families: Ints) -> Bools:
-    """Mark the members that have the one family which divides them most evenly."""
-    varying = families[:, (families != families[0]).any(0)]
-    stride = varying.max() + 2
-    keys = varying + 1 + stride * np.arange(varying.shape[1])
-    found, counts = np.unique(keys, return_counts=True)
-    best = found[np.abs(2 * counts - len(families)).argmin()]
-    return keys[:, best // stride] == best

@@ -6,10 +6,11 @@ import numpy as np
 
 from bnpost.inference import contraction, stack
 from bnpost.inference.averaging import average
-from bnpost.inference.batches import Targets, groups
+from bnpost.inference.batches import alike
 from bnpost.inference.evidence import Evidence
 from bnpost.inference.plan import Scope
 from bnpost.inference.relevance import without
+from bnpost.inference.targets import Targets
 from bnpost.records.mixture import Ensemble
 from bnpost.support.arrays import Floats, Ints
 
@@ -43,7 +44,7 @@ def _maximiser(ensemble: Ensemble, member: int, unseen: Scope, evidence: Evidenc
     mixture = ensemble.mixture
     members = without(mixture.members[[member]], evidence.cut)
     tables = stack.means(ensemble, members, mixture.versions[[member]], evidence)
-    (group,) = groups(tables, ())
+    group = alike(tables, np.array([0]), ())
     states = contraction.maximiser(group.factors(tables, slice(None)), group.plan)
     return np.array([states[v] for v in unseen])
 

@@ -13,6 +13,7 @@ from bnpost.support.errors import BnpostError
 
 Scope = tuple[int, ...]
 
+BATCH_CELLS = 2**22  # what one batch of members and rows aims to hold
 MAX_STEP_CELLS = 2**25
 MAX_TOTAL_CELLS = 2**28
 # Past this many cells a second opinion on the order costs less than it may save.
@@ -31,14 +32,9 @@ class Plan:
     widest: int  # the cells of the largest product
     cells: int  # the cells of all factors and products
 
-    @property
-    def fits(self) -> bool:
-        """Whether the plan is within the limits."""
-        return self.widest <= MAX_STEP_CELLS and self.cells <= MAX_TOTAL_CELLS
-
     def refuse_if_large(self) -> None:
         """Refuse a plan that is past the limits, with its size and the way out."""
-        if not self.fits:
+        if self.widest > MAX_STEP_CELLS or self.cells > MAX_TOTAL_CELLS:
             raise TooLargeError(
                 f"Exact elimination would need a table of {_count(self.widest)} cells, and "
                 f"{_count(self.cells)} cells in all; the limits are {MAX_STEP_CELLS:,} and "

@@ -7,12 +7,12 @@ import numpy as np
 
 from bnpost.backends import pgmpy_queries
 from bnpost.inference.averaging import relevant
-from bnpost.inference.batches import Targets
 from bnpost.inference.contraction import LEAST_SAFE
 from bnpost.inference.evidence import Evidence
 from bnpost.inference.logs import log_sum, normalised
 from bnpost.inference.plan import Scope, greedy_plan
 from bnpost.inference.relevance import LEFT_OUT
+from bnpost.inference.targets import Targets
 from bnpost.records.domain import Domain, Variable
 from bnpost.records.graph import Dag
 from bnpost.records.mixture import Ensemble

@@ -12,12 +12,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bnpost.inference import averaging, contraction, stack
-from bnpost.inference.batches import Targets, groups
+from bnpost.inference.batches import alike
 from bnpost.inference.contraction import Factor
 from bnpost.inference.evidence import Evidence, indicator
 from bnpost.inference.logs import log_sum
 from bnpost.inference.relevance import classes
 from bnpost.inference.stack import Stack
+from bnpost.inference.targets import Targets
 from bnpost.records.mixture import Ensemble
 from bnpost.support import progress
 from bnpost.support.arrays import Floats, Ints
@@ -49,8 +50,7 @@ def split(
     used: dict[int, float] = {}
     with progress.task("Tracing the uncertainty", len(weights)) as advance:
         for k, weight in enumerate(weights):
-            one = replace(tables, members=members[[k]], versions=versions[[k]])
-            answers[k], gradients = _gradients(one, target)
+            answers[k], gradients = _gradients(tables, k)
             for child, spread in gradients:
                 family = int(members[k, child])
                 total = stack.sliced(ensemble, family, evidence)[1][..., versions[k, child]].sum(-1)
@@ -78,10 +78,10 @@ def _leading(
     return members[kept], versions[kept], weights[weights > 0] / weights.sum()
 
 
-def _gradients(one: Stack, target: int) -> tuple[Floats, Iterator[tuple[int, Floats]]]:
+def _gradients(tables: Stack, member: int) -> tuple[Floats, Iterator[tuple[int, Floats]]]:
     """Return one member's answer, and for each needed variable Σ θ g² − (Σ θ g)² by row."""
-    (group,) = groups(one, ())
-    factors = group.factors(one, slice(None))
+    group = alike(tables, np.array([member]), ())
+    factors = group.factors(tables, slice(None))
     wanted = [(i, factor.scope) for i, factor in enumerate(factors)]
     *cells, by_state = contraction.margins(factors, group.plan, wanted)
     total = log_sum(by_state[0], 0)

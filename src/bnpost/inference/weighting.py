@@ -11,13 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from bnpost.inference import averaging, stack
-from bnpost.inference.batches import BATCH_CELLS, Targets
 from bnpost.inference.evidence import Evidence
 from bnpost.inference.logs import log
-from bnpost.inference.plan import Scope
+from bnpost.inference.plan import BATCH_CELLS, Scope
 from bnpost.inference.relevance import LEFT_OUT, classes, places
 from bnpost.inference.sampling import choose
 from bnpost.inference.stack import Stack
+from bnpost.inference.targets import Targets
 from bnpost.records.mixture import Ensemble
 from bnpost.support import progress
 from bnpost.support.arrays import Floats, Ints
