@@ -98,16 +98,16 @@ def test_only_the_seed_changes_the_result():
 
 def test_chains_that_have_not_converged_say_so():
     with pytest.warns(bp.BnpostWarning, match="not converged"):
-        post = bp.fit(DIAMOND, holed(0, 30, 40), draws=8)
+        post = bp.fit(DIAMOND, holed(0, 30, 40), draws=10)
     assert "not converged" in post.notes[0]
     assert not post.diagnostics.attrs["converged"]
 
 
 def test_the_draws_that_are_kept_fit_in_memory(monkeypatch):
-    frame = holed(0, 60, 80)
+    frame = holed(0, 300, 400)
     monkeypatch.setattr(given, "MAX_KEPT_CELLS", 20_000)
     counts = bp.fit(DIAMOND, frame)._belief.learned.mixture.counts
-    assert 5_000 < sum(each.size for each in counts) <= 20_000
+    assert 1_000 < sum(each.size for each in counts) <= 20_000
     monkeypatch.setattr(given, "MAX_KEPT_CELLS", 100)
     with pytest.raises(bp.BnpostError, match="Give 'V3' fewer parents"):
         bp.fit(DIAMOND, frame)

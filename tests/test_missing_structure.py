@@ -8,7 +8,7 @@ from brute import all_dags, random_frame
 from completions import Completions, frame_of, holed
 
 import bnpost as bp
-from bnpost.learning.missing import chain, graphs
+from bnpost.learning.missing import chain, graphs, redraw
 from bnpost.learning.missing.circuit import TooEntangledError
 
 pytestmark = pytest.mark.filterwarnings("ignore::bnpost.BnpostWarning")
@@ -88,6 +88,14 @@ def test_cells_are_drawn_one_at_a_time_under_graphs_too_dense_for_elimination(mo
     monkeypatch.setattr(chain, "plan_all", refuse)
     frame = holed(0, 20, 7, size=3)
     assert gap(bp.learn(frame, draws=300), Completions(frame).edge_probabilities()) < 0.04
+
+
+def test_the_sampler_for_wide_tables_has_the_same_target(monkeypatch):
+    monkeypatch.setattr(redraw, "_EXACT_SIZES", range(0))
+    frame = holed(1, 20, 7)
+    post = bp.learn(frame, draws=400)
+    assert gap(post, Completions(frame).edge_probabilities()) < 0.05
+    assert any("candidate parent sets" in note for note in post.notes)
 
 
 def test_a_limit_on_parents_is_named(monkeypatch):

@@ -1,6 +1,5 @@
 """A Markov chain over the DAG, its tables and the missing cells."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -12,7 +11,7 @@ from bnpost.learning.missing.completion import Completion, Slots
 from bnpost.learning.missing.labels import Labels
 from bnpost.learning.missing.layout import Layout, layouts, tally
 from bnpost.learning.missing.redraw import Odds, Redraw
-from bnpost.learning.missing.rewiring import often_missing, rewire
+from bnpost.learning.missing.rewiring import Counter, Rewiring, often_missing
 from bnpost.learning.missing.sweep import stir_all, sweeps
 from bnpost.records.cases import Cases
 from bnpost.records.graph import Dag
@@ -58,30 +57,23 @@ class Chain:
         rng, (dag, completion) = np.random.default_rng(seed), state
         cases, slots, completion = self.cases, self.slots, completion.copy()
         counted, often, kept = self._counter(), often_missing(cases, slots), []
-        planned = lru_cache(maxsize=4)(lambda graph: self._plan(counted(graph, completion)[0]))
+        planned: tuple[Dag, Circuit | None] | None = None
+        rewiring = Rewiring(cases, slots, self.prior, self.space, counted, self.redraw.admits, rng)
         for _ in range(draws):
             for _ in range(thin):
                 for variable in often:
-                    dag, completion = rewire(
-                        variable,
-                        dag,
-                        completion,
-                        cases,
-                        slots,
-                        self.prior,
-                        self.space,
-                        counted,
-                        rng,
-                    )
-                self._refill(planned(dag), *counted(dag, completion), completion, rng)
+                    dag, completion = rewiring.move(variable, dag, completion)
+                layout, counts = counted(dag, completion)
+                if planned is None or planned[0] != dag:
+                    planned = dag, self._plan(layout)
+                self._refill(planned[1], layout, counts, completion, rng)
                 dag, odds = self.redraw.draw(completion.as_cases(cases, slots), dag, rng)
             self.labels.align(completion)
             layout, counts = counted(dag, completion)
             kept.append(Draw(dag, counts, layout.evidence(counts) + self.space.weight(dag), odds))
         return State(dag, completion), kept
 
-    def _counter(self) -> Callable[[Dag, Completion], tuple[Layout, Floats]]:
-        """Return a function that lays a DAG out and counts a completion for it."""
+    def _counter(self) -> Counter:
         lay_out = layouts(self.cases.domain, self.prior)
         whole = tuple(
             np.delete(each, self.slots.rows, axis=0)

@@ -8,7 +8,7 @@ from bnpost.learning.missing.circuit import Circuit, counted_cells
 from bnpost.records.cases import Cases
 from bnpost.records.domain import MISSING
 from bnpost.support.arrays import Bools, Codes, Floats, Ints
-from bnpost.support.compiled import kernel
+from bnpost.support.compiled import kernel, leaf
 from bnpost.support.errors import BnpostError
 
 MAX_FILLED_CELLS = 2**28
@@ -25,7 +25,7 @@ class Slots(NamedTuple):
     first: Ints  # the i-th of the rows has the slots first[i]:first[i + 1]
     origin: Ints  # each slot's i
     counted: Bools  # by slot and variable: whether it counts for that variable's table
-    # The slots of one case each in which variable v is missing: gaps[first_gap[v]:first_gap[v + 1]].
+    # The one-case slots in which variable v is missing: gaps[first_gap[v]:first_gap[v + 1]].
     gaps: Ints
     first_gap: Ints
 
@@ -126,7 +126,7 @@ def fill(
                     free = _split(shares[term : term + card], variable, slot, free, completion, rng)
 
 
-@kernel
+@leaf
 def _split(
     shares: Floats,
     variable: int,

@@ -19,7 +19,7 @@ from bnpost.records.cases import Cases
 from bnpost.records.graph import Dag
 from bnpost.support import parallel
 from bnpost.support.arrays import Bools, Floats
-from bnpost.support.compiled import kernel
+from bnpost.support.compiled import inner, kernel
 
 _TOLERANCE = 1e-5  # a gain in log posterior that counts as none
 _FEWEST_STEPS, _MOST_STEPS = 50, 1000
@@ -107,22 +107,22 @@ def _climb(circuit: Circuit, layout: Layout, mode: Mode, steps: int) -> Mode:
     return mode
 
 
-@kernel
 def _tables(layout: Layout, weights: Floats) -> Floats:
     tables = np.log(weights)
     normalise(layout, tables)
     return tables
 
 
-@kernel
+@inner
 def _step(circuit: Circuit, layout: Layout, tables: Floats) -> tuple[float, Floats]:
     """Return the height of the tables, and the next ones: θ ∝ α + expected counts."""
     height, _, shares = upward(circuit, layout.cards, tables)
     weights = downward(circuit, layout.cards, shares)
     for cell, alpha in enumerate(layout.alpha):
         height += alpha * tables[cell]
-        weights[cell] += alpha
-    return height, _tables(layout, weights)
+        weights[cell] = np.log(weights[cell] + alpha)
+    normalise(layout, weights)
+    return height, weights
 
 
 @kernel
@@ -142,7 +142,7 @@ def _leaps(
             bend += (c - 2 * b + a) ** 2
         length, height = min(np.sqrt(speed / (bend + 1e-300)), 1e3), reached
         while length > 1.5:
-            leap = np.empty_like(tables)
+            leap = np.zeros(len(tables))
             for cell in range(len(tables)):
                 a, b, c = tables[cell], once[cell], twice[cell]
                 move = 2 * length * (b - a) + length**2 * (c - 2 * b + a)

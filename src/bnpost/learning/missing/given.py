@@ -1,5 +1,7 @@
 """The evidence and the posterior for structures that are given."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from bnpost.learning.missing import gibbs, verdict
@@ -8,7 +10,7 @@ from bnpost.learning.missing.layout import layouts
 from bnpost.learning.missing.members import MAX_KEPT_CELLS, Members
 from bnpost.learning.ranking import rank
 from bnpost.learning.space import space
-from bnpost.records.belief import Learned, Ranking, Setup
+from bnpost.records.belief import Diagnostics, Learned, Setup
 from bnpost.records.cases import Cases
 from bnpost.records.graph import Dag
 from bnpost.records.priors import TablePrior
@@ -26,12 +28,18 @@ def log_evidence(cases: Cases, prior: TablePrior, dag: Dag, seed: int) -> float:
 def fit(cases: Cases, setup: Setup) -> Learned:
     """Sample the tables of each candidate structure, and weigh the candidates by their evidence."""
     assert setup.candidates is not None
-    ranking, lay_out = _ranking(cases, setup, setup.candidates), layouts(cases.domain, setup.prior)
+    lay_out = layouts(cases.domain, setup.prior)
+    estimated = lru_cache(4)(lambda dag: estimate(cases, dag, lay_out(dag), setup.seed))
+    evidences = np.array([estimated(dag).log_evidence() for dag in setup.candidates])
+    allowed = space(cases.domain, setup.constraints, setup.structure_prior)
+    scores = evidences + [allowed.weight(dag) for dag in setup.candidates]
+    ranking = rank(setup.candidates, evidences, scores - np.logaddexp.reduce(scores))
+
     shares = ranking.probability / ranking.probability[0]
     sampled = int((shares > _NEGLIGIBLE).sum())
     every, best, verdicts = Members(), Members(), []
     for place, dag in enumerate(ranking.dags[:sampled]):
-        found = estimate(cases, dag, lay_out(dag), setup.seed)
+        found = estimated(dag)
         sample = gibbs.sample(found, setup, MAX_KEPT_CELLS // sampled, shares[place])
         verdicts.append(sample.diagnostics)
         for counts in sample.counts:
@@ -40,15 +48,8 @@ def fit(cases: Cases, setup: Setup) -> Learned:
                 best.add(dag, found.layout, counts)
 
     diagnostics = next((each for each in verdicts if not each.converged), verdicts[0])
-    _, chains, draws = verdicts[0].traces.shape
-    notes = [
-        *verdict.assumptions(cases),
-        f"The tables' posterior is estimated by Gibbs sampling from an EM start: {chains} × "
-        f"{draws:,} draws of the missing cells.",
-        verdict.EVIDENCE,
-    ]
+    notes = _notes(cases, diagnostics)
     if not diagnostics.converged:
-        notes.insert(0, verdict.doubt(diagnostics))
         warn(notes[0])
     mixture = every.mixture()
     return Learned(
@@ -58,12 +59,16 @@ def fit(cases: Cases, setup: Setup) -> Learned:
         ranking,
         mixture.edge_probabilities(),
         diagnostics=diagnostics,
-        notes=tuple(notes),
+        notes=notes,
     )
 
 
-def _ranking(cases: Cases, setup: Setup, dags: tuple[Dag, ...]) -> Ranking:
-    evidences = np.array([log_evidence(cases, setup.prior, dag, setup.seed) for dag in dags])
-    allowed = space(cases.domain, setup.constraints, setup.structure_prior)
-    scores = evidences + [allowed.weight(dag) for dag in dags]
-    return rank(dags, evidences, scores - np.logaddexp.reduce(scores))
+def _notes(cases: Cases, diagnostics: Diagnostics) -> tuple[str, ...]:
+    _, chains, draws = diagnostics.traces.shape
+    return (
+        *([] if diagnostics.converged else [verdict.doubt(diagnostics)]),
+        *verdict.assumptions(cases),
+        f"The tables' posterior is estimated by Gibbs sampling from an EM start: {chains} × "
+        f"{draws:,} draws of the missing cells.",
+        verdict.EVIDENCE,
+    )

@@ -18,17 +18,16 @@ _CHEAP_CELLS, _MOST_CELLS = 2**16, 2**20
 Pair = tuple[int, int]
 
 
-def capped(space: Space, domain: Domain) -> Space:
-    """Limit the number of parents so that no table can be large."""
+def capped(space: Space, domain: Domain, start: Dag) -> Space:
+    """Limit the number of parents so that no table can be large, but let `start` stand."""
     cells = np.cumprod(sorted(map(float, domain.cards), reverse=True)[:25])[1:]
     cap = max((cells <= _CHEAP_CELLS).sum(), (cells[:3] <= _MOST_CELLS).sum())
-    return with_cap(space, int(cap))
+    return replace(space, max_parents=min(space.max_parents, max(int(cap), most_parents(start))))
 
 
-def with_cap(space: Space, cap: int) -> Space:
-    """Lower the limit on parents, as far as the required edges let it go."""
-    needed = int(space.required.sum(axis=0).max())
-    return replace(space, max_parents=min(space.max_parents, max(cap, needed)))
+def most_parents(dag: Dag) -> int:
+    """Return the size of the largest set of parents."""
+    return max(map(len, dag.parents))
 
 
 def cap_note(cap: int) -> str:
@@ -60,6 +59,5 @@ def rejoined(dag: Dag, ways: Mapping[Pair, int], space: Space) -> Dag | None:
 def neighbours(dag: Dag, space: Space) -> Iterator[Dag]:
     """Yield the allowed graphs that have one edge added, removed or reversed."""
     for pair, way in itertools.product(itertools.combinations(range(len(dag)), 2), range(3)):
-        if (graph := rejoined(dag, {pair: way}, space)) not in (None, dag):
-            assert graph is not None
+        if (graph := rejoined(dag, {pair: way}, space)) and graph != dag:
             yield graph

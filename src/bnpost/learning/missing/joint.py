@@ -56,7 +56,8 @@ class _Record:
 
 def learn(cases: Cases, setup: Setup, space: Space) -> Learned:
     """Sample cells, tables and structure together, from the network that structural EM finds."""
-    searcher = Searcher(cases, setup.prior, graphs.capped(space, cases.domain), setup.seed)
+    narrow = graphs.capped(space, cases.domain, space.least())
+    searcher = Searcher(cases, setup.prior, narrow, setup.seed)
     start = searcher.alternate().found
     chain, records, diagnostics = _sample(start, setup, searcher.space)
 
@@ -75,7 +76,8 @@ def learn(cases: Cases, setup: Setup, space: Space) -> Learned:
     notes = [
         *verdict.assumptions(cases),
         "Structure, tables and missing cells were sampled together by MCMC, from a structural EM "
-        f"start: {len(records)} × {len(records[0].dags):,} draws. Edge probabilities are estimates.",
+        f"start: {len(records)} × {len(records[0].dags):,} draws. Edge probabilities are "
+        "estimates.",
         how,
         verdict.EVIDENCE,
         *chain.redraw.notes,
@@ -99,7 +101,8 @@ def _sample(
     slots = Slots.of(cases, np.ones_like(start.kept), _light(cases))
     states = [State(start.dag, completed(start, slots, rng)) for _ in range(setup.chains)]
     first = states[0].completion
-    redraw = redraw_for(first.as_cases(cases, slots), setup.prior, space, start.dag, setup.seed)
+    filled = [state.completion.as_cases(cases, slots) for state in states[:2]]
+    redraw = redraw_for(filled, setup.prior, space, start.dag, rng)
     chain = Chain(cases, setup.prior, space, slots, Labels.of(cases, setup.prior, first), redraw)
 
     seconds = 5e-4 + 1e-8 * sweep_work(start.circuit, slots) + redraw.seconds

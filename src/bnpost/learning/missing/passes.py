@@ -14,7 +14,7 @@ def upward(circuit: Circuit, cards: Ints, tables: Floats) -> tuple[float, Floats
     Return the log likelihood, the array of log values, and each term's share of its sum.
     """
     program, at, sums, terms, ends = circuit[:5]
-    values, shares = np.empty(sums[-1]), np.zeros(terms[-1])
+    values, shares = np.zeros(sums[-1]), np.zeros(terms[-1])
     digits = np.zeros(len(cards), dtype=np.int64)
     likelihood = 0.0
     for cell in range(len(tables)):
@@ -72,4 +72,7 @@ def downward(circuit: Circuit, cards: Ints, shares: Floats) -> Floats:
                 if digits[i] < cards[program[begin + 1 + i]]:
                     break
                 digits[i] = 0
-    return flow[: len(circuit.seen)] + circuit.seen
+    counts = np.zeros(len(circuit.seen))
+    for cell in range(len(counts)):
+        counts[cell] = circuit.seen[cell] + flow[cell]
+    return counts

@@ -7,6 +7,7 @@ fills its cells anew under them, and weighs both states with those cells nearly 
 
 import itertools
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -23,6 +24,9 @@ from bnpost.support.arrays import Floats
 _OFTEN = 0.25
 _PROPOSALS = 2
 
+Counter = Callable[[Dag, Completion], tuple[Layout, Floats]]
+"""Lays a DAG out, and counts the whole rows and a completion for it."""
+
 
 def often_missing(cases: Cases, slots: Slots) -> list[int]:
     """Return the variables whose edges need this move."""
@@ -30,55 +34,58 @@ def often_missing(cases: Cases, slots: Slots) -> list[int]:
     return [int(v) for v in np.flatnonzero(often)] if len(cases.domain) > 1 else []
 
 
-def rewire(
-    variable: int,
-    dag: Dag,
-    completion: Completion,
-    cases: Cases,
-    slots: Slots,
-    prior: TablePrior,
-    space: Space,
-    counted: Callable[[Dag, Completion], tuple[Layout, Floats]],
-    rng: np.random.Generator,
-) -> tuple[Dag, Completion]:
-    """Return the state after the move. `counted` lays a DAG out and counts a completion."""
-    gaps = slots.gaps_of(variable)
-    weights = completion.weights.copy()
-    weights[gaps] = 0
-    seen = Scorer(Completion(completion.codes, weights).as_cases(cases, slots), prior)
-    proposal = dag
-    for _ in range(_PROPOSALS):
-        proposal = _propose(variable, proposal, seen, space, rng)
-    if proposal == dag:
-        return dag, completion
+@dataclass(frozen=True, eq=False)
+class Rewiring:
+    """The move, for one chain."""
 
-    # The proposal is reversible under the seen cases' posterior, so that is divided out.
-    ratio, refilled = seen.dag(dag) - seen.dag(proposal), completion.copy()
-    for graph, sign in ((dag, -1), (proposal, 1)):
-        layout, counts = counted(graph, completion)
-        families = urn.uses(layout, variable)
-        state = refilled.codes, slots.counted, counts, urn.margins(layout, counts), rng
-        weight = urn.visit(
-            layout, variable, families, gaps[::-1].copy(), np.array([urn.TAKE]), *state
-        )
+    cases: Cases
+    slots: Slots
+    prior: TablePrior
+    space: Space
+    counted: Counter
+    admits: Callable[[Dag], bool]
+    rng: np.random.Generator
+
+    def move(self, variable: int, dag: Dag, completion: Completion) -> tuple[Dag, Completion]:
+        """Return the state after the move."""
+        weights = completion.weights.copy()
+        weights[self.slots.gaps_of(variable)] = 0
+        rows = Completion(completion.codes, weights).as_cases(self.cases, self.slots)
+        seen, proposal = Scorer(rows, self.prior), dag
+        for _ in range(_PROPOSALS):
+            proposal = self._propose(variable, proposal, seen)
+        if proposal == dag or not self.admits(proposal):
+            return dag, completion
+        refilled = completion.copy()
+        old = self._weight(variable, dag, refilled, redraw=False)
+        new = self._weight(variable, proposal, refilled, redraw=True)
+        # The proposal is reversible under the seen cases' posterior, so that is divided out.
+        ratio = (new - seen.dag(proposal)) - (old - seen.dag(dag))
+        return (proposal, refilled) if -self.rng.exponential() < ratio else (dag, completion)
+
+    def _propose(self, variable: int, dag: Dag, seen: Scorer) -> Dag:
+        """Redraw how a variable is joined to two others, given the cases in which it is seen."""
+        others = [int(v) for v in self.rng.permutation(len(dag)) if v != variable][:2]
+        pairs = [(variable, other) for other in others]
+        options = [
+            graph
+            for ways in itertools.product(range(3), repeat=len(pairs))
+            if (graph := graphs.rejoined(dag, dict(zip(pairs, ways, strict=True)), self.space))
+        ]
+        families = [(v, graph.parents[v]) for graph in options for v in (variable, *others)]
+        priors = {family: self.space.family_weight(*family) for family in set(families)}
+        scores = np.add(seen.families(families), [priors[family] for family in families])
+        scores = scores.reshape(len(options), -1).sum(axis=1)
+        return options[np.argmax(scores + self.rng.gumbel(size=len(options)))]
+
+    def _weight(self, variable: int, dag: Dag, completion: Completion, *, redraw: bool) -> float:
+        """Return log P(completed cases | S) − log P(drawing the variable's cells in turn)."""
+        layout, counts = self.counted(dag, completion)
+        gaps, families = self.slots.gaps_of(variable), urn.uses(layout, variable)
+        state = completion.codes, self.slots.counted, counts, urn.margins(layout, counts), self.rng
+        take, draw = np.array([[urn.TAKE], [urn.DRAW]])
+        weight = urn.visit(layout, variable, families, gaps[::-1].copy(), take, *state)
         rest = layout.evidence(counts)
-        if graph is proposal:
-            weight = urn.visit(layout, variable, families, gaps, np.array([urn.DRAW]), *state)
-        ratio += sign * (rest + weight)
-    return (proposal, refilled) if -rng.exponential() < ratio else (dag, completion)
-
-
-def _propose(variable: int, dag: Dag, seen: Scorer, space: Space, rng: np.random.Generator) -> Dag:
-    """Redraw how a variable is joined to two others, given the cases in which it is seen."""
-    others = [int(v) for v in rng.permutation(len(dag)) if v != variable][:2]
-    pairs = [(variable, other) for other in others]
-    options = [
-        graph
-        for ways in itertools.product(range(3), repeat=len(pairs))
-        if (graph := graphs.rejoined(dag, dict(zip(pairs, ways, strict=True)), space))
-    ]
-    families = [(v, graph.parents[v]) for graph in options for v in (variable, *others)]
-    priors = {family: space.family_weight(*family) for family in set(families)}
-    scores = np.add(seen.families(families), [priors[family] for family in families])
-    scores = scores.reshape(len(options), -1).sum(axis=1)
-    return options[np.argmax(scores + rng.gumbel(size=len(options)))]
+        if redraw:
+            weight = urn.visit(layout, variable, families, gaps, draw, *state)
+        return rest + weight

@@ -47,10 +47,11 @@ def search(
 ) -> Dag:
     """Search incomplete cases for the most probable structure. `start` must be allowed."""
     deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
-    searcher = Searcher(cases, prior, graphs.capped(space, cases.domain), seed, deadline)
+    narrow = graphs.capped(space, cases.domain, start or space.least())
+    searcher = Searcher(cases, prior, narrow, seed, deadline)
     dag = searcher.climb(searcher.alternate(start)).found.dag
     cap = searcher.space.max_parents
-    if cap < space.max_parents and max(map(len, dag.parents)) >= cap:
+    if cap < space.max_parents and graphs.most_parents(dag) >= cap:
         warn(graphs.cap_note(cap))
     return dag
 
@@ -77,6 +78,7 @@ class Searcher:
     def __post_init__(self) -> None:
         self._lay_out = layouts(self.cases.domain, self.prior)
         self._rng = np.random.default_rng(self.seed)
+        self._widest = 0  # the most parents in any graph scored, all of which must stay allowed
 
     def judge(self, dag: Dag) -> Scored | None:
         """Score a DAG, unless summing out the missing cells under it is too much work."""
@@ -127,6 +129,7 @@ class Searcher:
         return best
 
     def _score(self, dag: Dag) -> Scored:
+        self._widest = max(self._widest, graphs.most_parents(dag))
         found = estimate(self.cases, dag, self._lay_out(dag), self.seed)
         return Scored(found.log_evidence() + self.space.weight(dag), found)
 
@@ -142,7 +145,6 @@ class Searcher:
     def _round(self, current: Scored) -> Scored:
         expected, start = self.expected(current.found), current.found.dag
         while True:
-            fits = self.space.weight(start) > -np.inf
             left = max(self.deadline - time.monotonic(), 1e-3)
             dag = find(
                 expected,
@@ -150,7 +152,7 @@ class Searcher:
                 self.space,
                 method="orders",
                 seed=int(self._rng.integers(2**32)),
-                start=start if fits else None,
+                start=start,
                 time_limit=left if math.isfinite(left) else None,
                 restarts=1,
             ).dag
@@ -158,16 +160,15 @@ class Searcher:
                 return current
             if scored := self.judge(dag):
                 return scored
-            narrower = graphs.with_cap(self.space, max(map(len, dag.parents)) - 1)
-            if narrower.max_parents == self.space.max_parents:
+            if graphs.most_parents(dag) <= self._widest:
                 return current
-            self.space = narrower
+            self.space = replace(self.space, max_parents=graphs.most_parents(dag) - 1)
 
     def expected(self, found: Estimate) -> Cases:
         """Stand in for the expected cases with several fillings of each, of fractional weight."""
         cases = self.cases
         rows = int((cases.codes == MISSING).any(axis=1).sum())
-        copies = int(np.clip(_FILLED_ROWS / rows, 2, _MOST_COPIES))
+        copies = int(np.clip(_FILLED_ROWS / max(rows, 1), 2, _MOST_COPIES))
         many = replace(cases, weights=cases.weights * copies)
         slots = Slots.of(many, np.ones_like(found.kept), 0)
         filled = completed(found, slots, self._rng).as_cases(many, slots)

@@ -8,7 +8,7 @@ from bnpost.learning.missing.layout import Layout, normalise, tally
 from bnpost.learning.missing.passes import upward
 from bnpost.learning.missing.urn import margins, stir
 from bnpost.support.arrays import Bools, Codes, Floats
-from bnpost.support.compiled import kernel
+from bnpost.support.compiled import inner, kernel
 
 
 def sweep_work(circuit: Circuit, slots: Slots) -> int:
@@ -16,10 +16,10 @@ def sweep_work(circuit: Circuit, slots: Slots) -> int:
     return circuit.work() + slots.counted.size + 10 * len(slots.origin) + 40 * len(slots.gaps)
 
 
-@kernel
-def draw_tables(layout: Layout, counts: Floats, rng: np.random.Generator) -> Floats:
+@inner
+def _draw_tables(layout: Layout, counts: Floats, rng: np.random.Generator) -> Floats:
     """Draw log tables given counts, by Gamma(a) = Gamma(a + 1) U^(1/a), which cannot underflow."""
-    tables = np.empty_like(counts)
+    tables = np.zeros(len(counts))
     for cell, alpha in enumerate(layout.alpha):
         shape = alpha + counts[cell]
         tables[cell] = np.log(rng.standard_gamma(shape + 1)) + np.log(1 - rng.random()) / shape
@@ -45,7 +45,8 @@ def sweeps(
     """
     likelihood, values = 0.0, counts
     for _ in range(times):
-        likelihood, values, shares = upward(circuit, layout.cards, draw_tables(layout, counts, rng))
+        tables = _draw_tables(layout, counts, rng)
+        likelihood, values, shares = upward(circuit, layout.cards, tables)
         fill(circuit, layout.cards, shares, slots, completion, rng)
         counts = circuit.seen.copy()
         tally(layout, completion.codes, completion.weights, unsettled, counts)

@@ -9,9 +9,9 @@ import numpy as np
 
 from bnpost.learning.missing.layout import Layout
 from bnpost.support.arrays import Bools, Codes, Floats, Ints
-from bnpost.support.compiled import kernel
+from bnpost.support.compiled import inner, kernel, leaf
 
-# What `visit` does to each case: take it out of the counts, put it back, or draw it anew and add it.
+# What `visit` does to each case: take it out of the counts, put it back, or draw and add it.
 TAKE, RESTORE, DRAW = 0, 1, 2
 _LARGEST_GROUP = 64
 
@@ -87,7 +87,7 @@ def visit(
     return weight
 
 
-@kernel
+@leaf
 def _odds(
     variable: int,
     families: Ints,
@@ -119,7 +119,7 @@ def _odds(
     return float(logs + np.log(scale))
 
 
-@kernel
+@inner
 def stir(
     layout: Layout,
     variable: int,
