@@ -65,7 +65,7 @@ def read_cases(
     interventions : str, optional
         The column that names the variables that an experiment set in each row.
     sheet : str or int, optional
-        A workbook's sheet, by name or by position from 0. The default is the first with cells.
+        A workbook's sheet, by name or by position from 0. The default is the first large one.
     encoding, separator, decimal : str, optional
         How a text file is written. By default the file itself tells.
     day_first : bool, optional

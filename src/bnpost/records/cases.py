@@ -72,7 +72,8 @@ class Cases:
         for kind in ("counts", "interventions"):
             if (name := getattr(self.reading, kind)) is not None:
                 rows[name] = (kind, None, None, "")
-        rows.update({name: ("left out", None, None, why) for name, why in self.reading.left_out})
+        for name, why in self.reading.left_out:
+            rows.setdefault(name, ("left out", None, None, why))
         index = pd.Index(list(rows), name="column")
         columns = ["kind", "states", "missing", "detail"]
         return pd.DataFrame(list(rows.values()), index, columns).convert_dtypes()
@@ -127,7 +128,7 @@ def distinct(
         ranks, weights = ranks[order], weights[order]
     return Cases(
         domain,
-        np.ascontiguousarray(codes[examples], dtype=np.int16),
+        np.ascontiguousarray(codes, dtype=np.int16).take(examples, axis=0),
         np.bincount(ranks, weights).astype(np.float64),
         None if intervened is None else np.ascontiguousarray(intervened[examples]),
     )

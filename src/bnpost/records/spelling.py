@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Hashable
 
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 _WHOLE = re.compile(r"[+-]?[0-9]{1,100}")
 
@@ -18,7 +19,9 @@ def tidy(text: str) -> str:
 
 def folded(text: str) -> str:
     """Drop the letter case of words. Codes of one or two letters, such as Aa, keep theirs."""
-    lower = text.casefold().replace("’", "'")
+    if not text.isascii():
+        text = text.translate(_FULL_WIDTH).replace("’", "'")
+    lower = text.casefold()
     return lower if lower == "no" or sum(map(str.isalpha, text)) >= 3 else text
 
 
@@ -31,6 +34,6 @@ def number(text: str) -> float | None:
 
 def meaning(value: object) -> Hashable:
     """Return a key that is equal for 1, 1.0 and "1", for True and "TRUE", for "Yes " and "yes"."""
-    text = tidy(str(value))
+    text = folded(tidy(str(value))).removesuffix(" 00:00:00")
     parsed = number(text)
-    return folded(text) if parsed is None else parsed
+    return text if parsed is None else parsed

@@ -36,6 +36,6 @@ def usual(column: Column) -> Bools:
     """Mark the values that are a usual spelling of a missing cell."""
     if column.values.dtype != object:
         return np.zeros(len(column.values), dtype=bool)
-    items = column.items()
-    gaps = usual_among(items)
-    return np.array([isinstance(v, str) and spelling.tidy(v) in gaps for v in items], dtype=bool)
+    texts = [spelling.tidy(str(item)) for item in column.values]
+    gaps = usual_among(texts)
+    return np.array([text in gaps for text in texts], dtype=bool)

@@ -8,7 +8,7 @@ from bnpost.formats.tables import blanks, measures
 from bnpost.formats.tables.column import Column
 from bnpost.formats.tables.table import Table
 from bnpost.records import spelling
-from bnpost.records.domain import Variable
+from bnpost.records.domain import MISSING, Variable
 from bnpost.records.reading import Reading
 from bnpost.support.arrays import Codes
 from bnpost.support.errors import listing
@@ -38,6 +38,8 @@ class Coder:
             for i in waiting:
                 code = variable.find(items[i])
                 lookup[i] = self._loosely(column, i, items[i], variable) if code is None else code
+        if variable.blank == MISSING and np.array_equal(lookup, np.arange(len(lookup))):
+            return column.picks.astype(np.int16)
         return column.spread(lookup, variable.blank)
 
     def _loosely(self, column: Column, i: int, value: object, variable: Variable) -> int:

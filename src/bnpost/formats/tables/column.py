@@ -1,14 +1,18 @@
 """A column as its distinct values, which is what every decision about it looks at."""
 
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from bnpost.support.arrays import Bools, Floats
 from bnpost.support.errors import BnpostError
+
+_SMALL = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +33,12 @@ class Column:
                 column = cls(name, _plain(array.categories), array.codes)
                 return column.without(column.totals(None) == 0)
             return cls(name, objects(array.categories.tolist()), array.codes, categorical=True)
+        if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iu" and len(series):
+            numbers = series.to_numpy()
+            low, high = int(numbers.min()), int(numbers.max())
+            if low >= 0 and high < _SMALL:  # codes, which need no hashing
+                column = cls(name, np.arange(high + 1), numbers.astype(np.int16))
+                return column.without(column.totals(None) == 0)
         try:
             picks, values = array.factorize()
         except (TypeError, NotImplementedError):
@@ -58,7 +68,7 @@ class Column:
         """Make blank the cells that hold the marked values."""
         if not blank.any():
             return self
-        moved = np.where(blank, -1, np.cumsum(~blank) - 1)
+        moved = np.where(blank, -1, np.cumsum(~blank) - 1).astype(self.picks.dtype)
         return replace(self, values=self.values[~blank], picks=self.spread(moved, -1))
 
     def items(self) -> list[Any]:
@@ -80,9 +90,14 @@ def _plain(values: Any) -> NDArray[Any]:
     if values.dtype.kind in "iuf":
         numbers = np.asarray(values)
         # Through text, a float32's 0.1 stays 0.1 and does not become 0.10000000149.
-        narrow = numbers.dtype.kind == "f" and numbers.itemsize < 8
-        return numbers.astype(str).astype(np.float64) if narrow else numbers
-    items = values.tolist()
-    return objects(
-        [v.item() if isinstance(v, np.number | np.bool_ | np.str_) else v for v in items]
-    )
+        if numbers.dtype.kind == "f" and numbers.itemsize < 8:
+            numbers = np.asarray(pa.array(numbers.astype("f4")).cast("string").cast("float64"))
+        return numbers + 0  # which turns −0.0 into 0.0
+    return objects([scalar(item) for item in values.tolist()])
+
+
+def scalar(value: object) -> object:
+    """Turn NumPy's scalars, and decimals, into Python's plain ones."""
+    if isinstance(value, Decimal):
+        return int(value) if value.is_finite() and value == int(value) else float(value)
+    return value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value

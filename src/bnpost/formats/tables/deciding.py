@@ -10,7 +10,7 @@ import numpy as np
 from bnpost.formats.tables import blanks, cutting, measures
 from bnpost.formats.tables.column import Column
 from bnpost.formats.tables.plan import Plan, check_states
-from bnpost.formats.tables.table import UNNAMED, Table
+from bnpost.formats.tables.table import MAX_STATES, UNNAMED, Table
 from bnpost.records import spelling
 from bnpost.records.bins import Bins, Kind
 from bnpost.records.domain import State, Variable
@@ -22,6 +22,8 @@ LARGEST_CODE = 24  # whole numbers from 0 to this are codes, however many of the
 MOST_TEXTS = 1_000
 DEFAULT_BINS = 4
 NO_VALUES = "it has no values"
+_MOST_GAPS = 3  # words, such as "unknown", that may stand for a missing number
+_CODE = re.compile(r"0\d+|\d{16,}")
 _ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|uuid|guid)|^index)$|[a-z](Id|ID)$")
 
 
@@ -53,6 +55,8 @@ def decide(column: Column, weights: Floats | None, plan: Plan, table: Table) -> 
         return _with_states(column, weights)
     if _labels_rows(column, weights):
         return _left_out(name, "it is an identifier")
+    if len(column.values) > MOST_TEXTS and measures.is_text(column):
+        return _as_text(column, weights)
     kind = measures.kind_of(column)
     if kind == "date" or len(column.values) > FEW_VALUES:
         return _many_valued(column, kind, weights, plan, table)
@@ -69,46 +73,53 @@ def _labels_rows(column: Column, weights: Floats | None) -> bool:
     unnamed = column.name == UNNAMED.format(0)
     if not (unnamed or _ID_NAME.search(column.name)):
         return False
-    unique = column.totals(weights).max() <= 1 and (unnamed or len(column.values) > 4)
+    unique = _occurrences(column, weights).max() <= 1 and (unnamed or len(column.values) > 4)
     return bool(unique) or len(column.values) > 2 * LARGEST_CODE
+
+
+def _occurrences(column: Column, weights: Floats | None) -> Floats:
+    """Count each value's cases. Counts that are shares of a whole must not make it look rare."""
+    return column.totals(None if weights is None else np.ceil(weights))
 
 
 def _many_valued(
     column: Column, kind: Kind, weights: Floats | None, plan: Plan, table: Table
 ) -> Decision:
+    """Bin numbers and dates, unless they are codes; leave text to `_as_text`."""
     places = measures.positions(column, kind, plan.reading)
     odd = np.isnan(places)
-    totals = column.totals(weights)
     texts = measures.texts(column) if column.values.dtype == object else []
-    words = sorted({texts[i] for i in np.flatnonzero(odd)})
-    few_words = len(words) <= 3 and not any(c.isdigit() for word in words for c in word)
-    if kind == "date" and odd.any() and len(odd) <= FEW_VALUES:
-        return _with_states(column, weights)
-    if any(re.fullmatch(r"0\d+", text) for text in texts) or (odd.mean() > 0.1 and not few_words):
+    strays = {texts[i]: int(i) for i in np.flatnonzero(odd)}
+    gaps = sorted(text for text in strays if not re.search(r"\d", text))
+    if len(gaps) > _MOST_GAPS:
+        gaps = []
+    faults = [i for text, i in strays.items() if text not in gaps]
+    if 10 * len(faults) > len(odd) or 2 * odd.sum() >= len(odd) or any(map(_CODE.fullmatch, texts)):
         return _as_text(column, weights)
     if kind == "number" and _whole(places[~odd]):
         low, high = np.nanmin(places), np.nanmax(places)
         if low >= 0 and high <= LARGEST_CODE:
             return _with_states(column, weights)
-        if not odd.any() and totals.max() <= 1 and high - low < 2 * len(places):
+        if _occurrences(column, weights).max() <= 1 and high - low < 2 * len(places):
             return _left_out(column.name, "it is an identifier")
-    if not few_words:
-        at = next(
-            int(i) for i in np.flatnonzero(odd) if any(map(str.isdigit, texts[i])) or len(words) > 3
-        )
+    if faults:
         raise BnpostError(
-            f"{column.name!r} holds {kind}s, but also {texts[at]!r} "
-            f"({table.place(column.first_row(at))}). Correct it, name it in na_values=, or leave "
-            f"the column out with ignore=[{column.name!r}]."
+            f"{column.name!r} holds {kind}s, but also {texts[faults[0]]!r} "
+            f"({table.place(column.first_row(faults[0]))}). Correct it, or name it in na_values=, "
+            "or name the column in keep= or ignore=."
         )
-    bins = cutting.by_quantiles(places[~odd], totals[~odd], DEFAULT_BINS, kind)
-    notes = [
-        f"{column.name!r} was binned by quantiles into {listing(bins.labels())}. "
-        f"bins={{{column.name!r}: ...}} sets the bins, and keep=[{column.name!r}] keeps its values."
-    ]
-    if words:
-        notes.append(f"Among the {kind}s of {column.name!r}, {listing(words)} was read as missing.")
-    return replace(_binned(column, bins, plan), notes=tuple(notes), gaps=tuple(words))
+    bins = cutting.by_quantiles(places[~odd], column.totals(weights)[~odd], DEFAULT_BINS, kind)
+    return replace(_binned(column, bins, plan), notes=_told(column.name, bins, gaps), gaps=(*gaps,))
+
+
+def _told(name: str, bins: Bins, gaps: list[str]) -> tuple[str, ...]:
+    binned = (
+        f"{name!r} was binned by quantiles into {listing(bins.labels())}. "
+        f"bins={{{name!r}: ...}} sets the bins, and keep=[{name!r}] keeps its values."
+    )
+    if not gaps:
+        return (binned,)
+    return binned, f"Among the {bins.kind}s of {name!r}, {listing(gaps)} was read as missing."
 
 
 def _whole(numbers: Floats) -> bool:
@@ -117,8 +128,9 @@ def _whole(numbers: Floats) -> bool:
 
 def _as_text(column: Column, weights: Floats | None) -> Decision:
     """Keep text that repeats, as states do, and leave out the rest."""
-    count = len({spelling.folded(spelling.tidy(str(item))) for item in column.items()})
-    cases = max(column.totals(weights).sum(), np.count_nonzero(column.picks >= 0))
+    if (count := len(column.values)) <= MAX_STATES:
+        count = len({spelling.folded(spelling.tidy(str(item))) for item in column.items()})
+    cases = _occurrences(column, weights).sum()
     if count > MOST_TEXTS or count > max(FEW_VALUES, cases / 2):
         reason = f"it is an identifier or free text, with {count:,} values in {cases:,.0f} cases"
         return _left_out(column.name, reason)
@@ -176,17 +188,19 @@ def _spellings(column: Column, weights: Floats | None) -> list[State]:
     groups: dict[str, dict[State, float]] = defaultdict(lambda: defaultdict(float))
     for key, item, total in zip(keys, items, column.totals(weights), strict=True):
         groups[key][item] += total
-    return [max(group, key=lambda v: (group[v], repr(v))) for group in groups.values()]
+    return [
+        max(group, key=lambda v: (group[v], str(v).isascii(), repr(v))) for group in groups.values()
+    ]
 
 
 def _near_twins(name: str, states: tuple[State, ...]) -> tuple[str, ...]:
     groups = defaultdict(list)
     for state in states:
-        groups[str(state).casefold()].append(state)
+        groups[str(state).casefold().rstrip(".")].append(state)
     twins = [state for group in groups.values() if len(group) > 1 for state in group]
     if not twins:
         return ()
     return (
-        f"In {name!r}, {listing(twins)} differ only in letter case. They were kept apart, because "
-        "short codes often do. If they mean the same, spell them alike.",
+        f"In {name!r}, {listing(twins)} differ only in letter case or a full stop. They were kept "
+        "apart, as short codes must be. If they mean the same, spell them alike.",
     )

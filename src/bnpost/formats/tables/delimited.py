@@ -20,6 +20,7 @@ from bnpost.support.errors import BnpostError
 
 _SEPARATORS = "\t;|,"  # in a tie the first wins: a comma is the likeliest to be part of a cell
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_MARKUP = re.compile(rb'(?i)\s*(\[\s*)?\{\s*"|\s*<(\?xml|!doctype|html|table)')
 _STATED = re.compile(rb'"?sep=(.)"?[,;\t]*\n')
 
 
@@ -63,6 +64,12 @@ class _Text:
 def read_delimited(content: bytes, name: str, reading: Reading) -> Grid:
     """Split a file into its header and columns of text."""
     content, notes = _decoded(content, name, reading.encoding)
+    if content.startswith(b"```"):
+        raise BnpostError(f"{name} starts with a Markdown fence. Delete the lines that hold ```.")
+    if _MARKUP.match(content):
+        raise BnpostError(
+            f"{name} holds JSON, HTML or XML. Load it with pandas, and pass the frame."
+        )
     separator = reading.separator
     if stated := _STATED.match(content):
         separator = separator or stated[1].decode()
@@ -71,7 +78,8 @@ def read_delimited(content: bytes, name: str, reading: Reading) -> Grid:
     text = _Text(_tightened(content, separator), name, separator)
     sample = text.sample()
     if not any(filled(record.fields) for record in sample):
-        raise BnpostError(f"{name} is empty, or its first {SAMPLE_ROWS} lines are.")
+        more = f" in its first {SAMPLE_ROWS} lines" * (len(sample) == SAMPLE_ROWS)
+        raise BnpostError(f"{name} is empty{more}.")
     at, skipped = find_header([record.fields for record in sample])
     header = sample[at]
     if header.end > header.line or at == len(sample) - 1:
@@ -81,7 +89,7 @@ def read_delimited(content: bytes, name: str, reading: Reading) -> Grid:
     columns = _columns(text, header.end, len(names))
 
     def place(row: int) -> str:
-        kept = (r for r in text.records(header.end) if len(r.fields) == len(names))
+        kept = (r for r in text.records(header.end) if max(len(r.fields), 1) == len(names))
         return f"line {next(islice(kept, row, None)).line} of {name}"
 
     return Grid(name, names, columns, place, separator, (*notes, *skipped))
@@ -89,20 +97,7 @@ def read_delimited(content: bytes, name: str, reading: Reading) -> Grid:
 
 def _decoded(content: bytes, name: str, encoding: str | None) -> tuple[bytes, list[str]]:
     """Return the text as UTF-8 with plain line ends, and a note if its encoding was guessed."""
-    # A table is too unlike prose to judge by its look, so the first encoding that fits is taken.
-    found = (
-        charset_normalizer.from_bytes(
-            content,
-            cp_isolation=_ENCODINGS,
-            steps=1,
-            chunk_size=1,
-            threshold=100,
-            preemptive_behaviour=False,
-        ).best()
-        if encoding is None
-        else None
-    )
-    used = encoding or (found.encoding if found else "utf_8")
+    used = encoding or _encoding(content)
     try:
         text = content.decode(used).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
@@ -121,6 +116,19 @@ def _decoded(content: bytes, name: str, encoding: str | None) -> tuple[bytes, li
         notes.append(f"{name} was read as Windows-1252. If its letters look wrong, set encoding=.")
     text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "").removesuffix("\x1a")
     return (text if text.endswith("\n") else text + "\n").encode(errors="replace"), notes
+
+
+def _encoding(content: bytes) -> str:
+    # A table is too unlike prose to judge by its look, so the first encoding that fits is taken.
+    found = charset_normalizer.from_bytes(
+        content,
+        cp_isolation=_ENCODINGS,
+        steps=1,
+        chunk_size=1,
+        threshold=100,
+        preemptive_behaviour=False,
+    ).best()
+    return found.encoding if found else "utf_8"
 
 
 def _separator(content: bytes, name: str) -> str:
@@ -165,9 +173,8 @@ def _columns(text: _Text, after: int, width: int) -> list[pa.DictionaryArray]:
     start = sum(map(len, islice(io.BytesIO(text.content), after)))
     labels = [str(i) for i in range(width)]
     kind = pa.dictionary(pa.int32(), pa.string())
-    if not text.content[start : start + 2**20].strip():
-        if not any(filled(record.fields) for record in text.records(after)):
-            return [pa.array([], kind)] * width
+    if not any(filled(record.fields) for record in text.records(after)):
+        return [pa.array([], kind)] * width
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(pa.py_buffer(text.content).slice(start)),
@@ -176,6 +183,7 @@ def _columns(text: _Text, after: int, width: int) -> list[pa.DictionaryArray]:
             pyarrow.csv.ParseOptions(
                 delimiter=text.separator,
                 newlines_in_values=True,
+                ignore_empty_lines=width > 1,  # in a lone column, that is a missing cell
                 invalid_row_handler=lambda row: (
                     "error" if row.text.strip(text.separator + ' \t\u00a0"') else "skip"
                 ),

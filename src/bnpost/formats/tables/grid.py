@@ -15,6 +15,7 @@ from bnpost.formats.tables.table import UNNAMED, Table, check_names, loose_name
 from bnpost.formats.tables.written import Written
 from bnpost.records import spelling
 from bnpost.records.reading import Reading
+from bnpost.support.errors import listing
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,16 +34,19 @@ def typed(grid: Grid, reading: Reading, verbatim: Collection[str]) -> Table:
     """Give each column its type, except that the `verbatim` ones stay text."""
     names = [spelling.tidy(name) for name in grid.names]
     check_names(names, grid.source)
+    named = {*names, UNNAMED.format(0)}
     columns = []
     for i, (name, cells) in enumerate(zip(names, grid.columns, strict=True)):
         column = Written.of(name or UNNAMED.format(i), cells, reading.missing_in(name))
         if name or not column.empty.all():
             columns.append(column)
     rows, notes = margins.case_rows(columns, grid.place)
+    if nameless := [c.name for c in columns if c.name not in named]:
+        notes.append(f"Columns with no name in the header were called {listing(nameless)}.")
     if len(rows) < len(grid.columns[0]):
         columns = [column.take(rows) for column in columns]
     as_text = {loose_name(name) for name in verbatim}
-    numeric = [c for c in columns if loose_name(c.name) not in as_text and c.numeric]
+    numeric = {c for c in columns if loose_name(c.name) not in as_text and c.numeric}
     shown = {column.numerals.mark for column in numeric} - {None}
     decimal = reading.decimal or (shown.pop() if len(shown) == 1 else None)
     cells = {}
@@ -55,8 +59,8 @@ def typed(grid: Grid, reading: Reading, verbatim: Collection[str]) -> Table:
             values = _booleans(column)
         cells[column.name] = _packed(column, values)
     frame = pd.DataFrame(cells, copy=False)
-    if decimal is None and grid.separator == ",":
-        decimal = None if shown else "."
+    if not shown and grid.separator == ",":
+        decimal = decimal or "."
     return Table(frame, lambda i: grid.place(int(rows[i])), (*grid.notes, *notes), True, decimal)
 
 

@@ -17,31 +17,42 @@ Place = Callable[[int], str]
 
 def case_rows(columns: list[Written], place: Place) -> tuple[Ints, list[str]]:
     """Return the positions of the rows that are cases, and notes on the doubtful ones."""
-    seen = np.zeros(len(columns[0].picks), dtype=np.int32)
+    filled = np.zeros(len(columns[0].picks), dtype=np.int32)
     for column in columns:
-        seen += ~column.empty[column.picks] if column.empty.any() else 1
-    rows = np.flatnonzero(seen)
+        filled += ~column.empty[column.picks] if column.empty.any() else 1
+    rows = np.flatnonzero(filled)
     if not len(rows):
         return rows, []
     notes = _header_doubts(columns, place)
-    if gaps := int(rows[-1] - rows[0] + 1 - len(rows)):
-        notes.append(f"Empty rows between the cases were skipped: {gaps:,} of them.")
-    _refuse_units(columns, rows, place)
-    last = int(rows[-1])
-    label = next(column for column in columns if column.text(last))
-    if len(rows) < 3 or not label.only_in(last):
-        return rows, notes
-    if _TOTAL.fullmatch(label.text(last)):
-        if any(_adds_up(column, last) for column in columns):
-            return rows[:-1], [*notes, f"The row of totals, {place(last)}, was skipped."]
-        notes.append(
-            f"The last row, {place(last)}, was read as a case. If it is totals, delete it."
-        )
-    elif seen[last] == 1 and len(columns) > 2 and " " in label.text(last):
-        notes.append(
-            f"The last row, {place(last)}, was read as a case. If it is a note, delete it."
-        )
+    start = 0
+    if len(columns) > 1 and not any(c.text(int(rows[0])).strip("-–—=") for c in columns):
+        notes.append(f"The row of dashes under the header, {place(int(rows[0]))}, was skipped.")
+        start, rows = rows[0] + 1, rows[1:]
+    if len(rows) > 2:
+        _refuse_units(columns, rows, place)
+        totals, doubts = _last_row(columns, int(rows[-1]), place)
+        rows, notes = rows[: len(rows) - totals], notes + doubts
+    if len(rows) and (empty := int(rows[-1] + 1 - start - len(rows))):
+        # Where each column has gaps of its own, a case may well have them all.
+        if len(columns) == 1 or all(c.empty[c.picks[rows]].any() for c in columns):
+            note = f"Empty rows were read as cases with every cell missing: {empty:,} of them."
+            return np.arange(start, rows[-1] + 1), [*notes, note]
+        notes.append(f"Empty rows were skipped: {empty:,} of them.")
     return rows, notes
+
+
+def _last_row(columns: list[Written], last: int, place: Place) -> tuple[bool, list[str]]:
+    """Tell whether the last row holds totals, and note it if it may be no case."""
+    label, *others = (column for column in columns if column.text(last))
+    if not label.only_in(last):
+        return False, []
+    named = _TOTAL.fullmatch(label.text(last))
+    if named and any(_adds_up(column, last) for column in others):
+        return True, [f"The row of totals, {place(last)}, was skipped."]
+    if named or (not others and len(columns) > 2 and " " in label.text(last)):
+        doubt = "If it holds totals or a note, delete it."
+        return False, [f"The last row, {place(last)}, was read as a case. {doubt}"]
+    return False, []
 
 
 def _header_doubts(columns: list[Written], place: Place) -> list[str]:

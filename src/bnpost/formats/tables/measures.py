@@ -15,6 +15,14 @@ from bnpost.support.arrays import Floats
 from bnpost.support.errors import BnpostError
 
 _UNIT = re.compile("[$€£¥₹%]")
+_MEASURE = re.compile(r"(?i)(?:\W*+\d|[a-z]{3,9}\.? \d)[\W\d]*+(?:[a-z]++[\W\d]*+){0,3}")
+
+
+def is_text(column: Column) -> bool:
+    """Tell at little cost that most values cannot be numbers or dates."""
+    if column.values.dtype != object:
+        return False
+    return 2 * sum(bool(_MEASURE.fullmatch(str(v))) for v in column.values) < len(column.values)
 
 
 def texts(column: Column) -> list[str]:
@@ -52,11 +60,13 @@ def _numbers(column: Column, decimal: str | None) -> Floats:
     written = texts(column)
     # One sign of money or of percent is the column's unit. Two would not be comparable.
     units = set(_UNIT.findall("".join(written)))
+    usual = None
     if len(units) == 1:
         unit = units.pop()
+        usual = "." if unit in "$£¥₹" else None
         written = [text.replace(unit, "", 1).strip() for text in written]
     numerals = Numerals.of(pa.array(written, pa.string()))
-    mark = decimal or numerals.mark
+    mark = decimal or numerals.mark or usual
     if mark is None and (at := numerals.doubtful()) is not None and "," in written[at]:
         raise doubt(column.name, written[at])
     found = numerals.values(mark or ".").copy()

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from bnpost.formats.tables.column import scalar
 from bnpost.formats.tables.table import MAX_STATES
 from bnpost.records.domain import Variable
 from bnpost.records.reading import Reading
@@ -146,7 +146,7 @@ def _variable(name: str, states: object) -> Variable:
         raise BnpostError(f"The states of {name!r} must be a list, not {states!r}.")
     items = sorted(states, key=str) if isinstance(states, set | frozenset) else list(states)
     check_states(name, len(items))
-    items = [v.item() if isinstance(v, np.number | np.bool_ | np.str_) else v for v in items]
+    items = [scalar(item) for item in items]
     for item in items:
         if not pd.api.types.is_hashable(item) or pd.isna(item) is True:
             raise BnpostError(f"{item!r} cannot be a state of {name!r}.")

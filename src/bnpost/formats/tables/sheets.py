@@ -63,11 +63,15 @@ def _chosen(book: CalamineWorkbook, name: str, reading: Reading) -> tuple[Calami
             raise unknown("sheet", wanted, names, name)
         return book.get_sheet_by_name(str(wanted)), []
     shown = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
-    for i, title in enumerate(shown):
-        if (sheet := book.get_sheet_by_name(title)).height:
-            note = f"Sheet {title!r} of {name} was read. sheet= chooses one of {listing(shown)}."
-            return sheet, [note] * (i + 1 < len(shown))
-    raise BnpostError(f"{name} is empty.")
+    sheets = [sheet for sheet in map(book.get_sheet_by_name, shown) if sheet.height]
+    if not sheets:
+        raise BnpostError(f"{name} is empty.")
+    # Pass over a cover sheet or a code book, which is far smaller than the cases.
+    cells = [sheet.height * sheet.width for sheet in sheets]
+    sheet = next(s for s, size in zip(sheets, cells, strict=True) if 4 * size >= max(cells))
+    choices = listing(each.name for each in sheets)
+    note = f"Sheet {sheet.name!r} of {name} was read. sheet= chooses one of {choices}."
+    return sheet, [note] * (len(sheets) > 1)
 
 
 def _text(cell: Any, decimal: str | None) -> str:

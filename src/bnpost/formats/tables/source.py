@@ -36,7 +36,7 @@ def read_table(data: object, reading: Reading, verbatim: Collection[str] = ()) -
         path = as_path(data)
         return _from_bytes(read_bytes(path, MAX_FILE_BYTES), path.name, reading, verbatim)
     if isinstance(data, io.IOBase):
-        return _from_bytes(_drained(data), "the file", reading, verbatim)
+        return _from_bytes(_drained(data), "<open file>", reading, verbatim)
     return _from_frame(_as_frame(data))
 
 
@@ -113,7 +113,7 @@ def _as_frame(data: Any) -> pd.DataFrame:
     advice = " Call its collect() first." if hasattr(type(data), "collect") else ""
     raise BnpostError(
         "A table must be a pandas or Polars DataFrame, a dict of columns, a list of dicts or the "
-        f"path of a file, not a {type(data).__name__}.{advice}"
+        f"path of a file, not {type(data).__name__!r}.{advice}"
     )
 
 

@@ -27,6 +27,8 @@ class Written:
     def of(cls, name: str, cells: pa.DictionaryArray, missing: Collection[str]) -> "Written":
         """Trim the cells, and find the usual and the user's spellings of a missing one."""
         texts = pc.utf8_trim_whitespace(cells.dictionary)
+        if (wide := matches(texts, "[０-９．，＋－0-9.,+-]*[０-９][０-９．，0-9.,]*")).any():
+            texts = pc.if_else(wide, pc.utf8_normalize(texts, "NFKC"), texts)
         gaps = pc.is_in(texts, pa.array([*blanks.USUAL, *missing], pa.string()))
         return cls(name, texts, np.asarray(cells.indices), np.asarray(gaps, dtype=bool))
 
