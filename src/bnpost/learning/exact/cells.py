@@ -23,7 +23,7 @@ _TALLIED = 48
 
 
 class Rows(NamedTuple):
-    """Distinct rows, sorted so that those which agree from any variable onwards are together."""
+    """Rows, sorted so that those which agree from any variable onwards are together."""
 
     columns: Codes  # [variable, row]
     runs: Places  # [variable, row]: equal for rows that agree from that variable onwards
@@ -142,7 +142,8 @@ def fill_terms(
     # apart, the number of entries, a bound on the cells' names, and the cases left alone.
     chosen, following, level, entries, names, alone = np.zeros((6, most + 1), np.int64)
     table_cells = np.ones(most + 1)
-    entries[0], names[0], depth = count, 1, 0
+    # Rows that differ only in their experiments repeat, so the first step must be a merge.
+    entries[0], names[0], level[0], depth = count, 1, -1, 0
     while depth >= 0:
         here, variable = chosen[depth], following[depth] if depth < most else size
         while variable < size and (

@@ -120,8 +120,7 @@ def _even_terms(
     terms = np.zeros((len(masses), 2 ** len(space)))
     rows = Rows.of(cases.codes, cases.weights, cards)
     seconds = work.scoring_seconds(cases, prior, space)
-    prefixes = 2 ** min(len(space), math.ceil(math.log2(1 + seconds / work.JOB_SECONDS)))
-    prefixes = prefixes if seconds > work.JOB_SECONDS else 1
+    prefixes = 2 ** min(len(space), int(seconds / work.JOB_SECONDS).bit_length())
     shared = rows, np.array(masses), isinstance(prior, BDeu), families, space.max_parents + 1
     jobs = [(*shared, prefixes - 1, prefix, terms) for prefix in range(prefixes)]
     work.run(_LABEL, fill_terms, [jobs])

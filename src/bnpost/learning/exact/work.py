@@ -24,8 +24,8 @@ MAX_BYTES = 8 * 2**30
 JOB_SECONDS = 0.05
 # Jobs between two reports of progress.
 _BATCH = 64
-# Past this many variables an estimate is astronomical, and would overflow.
-_HOPELESS = 60
+# Past this many variables an estimate is astronomical.
+_HOPELESS = 40
 
 
 class Cost(NamedTuple):
@@ -36,11 +36,15 @@ class Cost(NamedTuple):
 
 
 def cost(cases: Cases, prior: TablePrior, space: Space) -> Cost:
-    """Estimate what the exact posterior needs. Clear dependences make it quicker than this."""
+    """Estimate what the exact posterior needs.
+
+    The passes over 3ⁿ terms are several times quicker than this if the cases show clear
+    dependences, and several times slower if they show none.
+    """
     best, size = optimum_cost(cases, prior, space), len(space)
     if not MAX_VARIABLES < size <= _HOPELESS:
         return best
-    seconds = 0.5 + 1e-9 * 3.0**size + 2e-9 * size**2 * 2.0**size
+    seconds = 1.0 + 2.5e-9 * 3.0**size + 2e-9 * size**2 * 2.0**size
     return Cost(best.seconds + seconds, best.bytes + 4 * size * 2.0**size)
 
 
@@ -64,7 +68,7 @@ def refuse_excess(estimate: Cost, size: int, what: str, instead: str) -> None:
     if estimate.seconds <= MAX_SECONDS and estimate.bytes <= MAX_BYTES:
         return
     needs = (
-        f"about {estimate.seconds / 3600:,.2g} hours and {estimate.bytes / 2**30:,.3g} GiB"
+        f"about {estimate.seconds / 3600:,.1f} hours and {estimate.bytes / 2**30:,.1f} GiB"
         if math.isfinite(estimate.seconds)
         else "more time and memory than any computer has"
     )
