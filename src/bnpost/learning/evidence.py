@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from bnpost.inference.averaging import average
-from bnpost.inference.batches import Targets
 from bnpost.inference.rows import answer_rows
+from bnpost.inference.targets import Targets
 from bnpost.records.cases import Cases
 from bnpost.records.domain import Domain
 from bnpost.records.graph import Dag, Family

@@ -35,13 +35,13 @@ class Chains:
         self._keys = np.array([pool.include(dag) for dag in starts])
         # What the search leaned on shows which variables should move together.
         self._links = np.minimum(0.1 * edge_weights(pool, pool.widened.astype(float)), 0.3)
-        self._ties = _ties(self._links + sum(dag.matrix() for dag in starts) / len(starts))
+        self.ties = _ties(self._links + sum(dag.matrix() for dag in starts) / len(starts))
 
     def advance(self, draws: int, moves: int, heats: tuple[float, ...] = (1.0,)) -> Stretch:
         """Run every chain on, each at the next of `heats` in turn."""
         sets, seeds = self.pool.sets(), self._rng.integers(2**63, size=len(self._keys)).tolist()
         jobs = [
-            (sets, start, self._ties, heats[chain % len(heats)], draws, moves, seeds[chain])
+            (sets, start, self.ties, heats[chain % len(heats)], draws, moves, seeds[chain])
             for chain, start in enumerate(self.pool.locate(self._keys))
         ]
         kept, shares, work = zip(*parallel.run(_run, jobs, brief=True), strict=True)
@@ -58,7 +58,7 @@ class Chains:
                 shares = self.advance(1, 10 * pool.size, heats).shares.mean(axis=0)
                 if len(heats) == 1:
                     calm = calm + 1 if turn > 8 and edge_share(pool, shares) < 0.01 else 0
-                    self._ties = _ties(self._links + np.sqrt(edge_weights(pool, shares)))
+                    self.ties = _ties(self._links + np.sqrt(edge_weights(pool, shares)))
                 waiting = np.flatnonzero((shares > 0) & ~pool.widened)
                 if len(pool) < _MOST_SETS:
                     wanted = waiting[np.argsort(-shares[waiting], kind="stable")[: 12 * pool.size]]
