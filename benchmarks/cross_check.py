@@ -65,12 +65,12 @@ def problems():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=20)
-    parser.add_argument("--only", default="", help="run the problems whose names hold this text")
+    parser.add_argument("--only", nargs="+", metavar="PROBLEM", help="run just these")
     options = parser.parse_args()
     warnings.simplefilter("ignore", bp.BnpostWarning)
     rows = []
     for name, (right, run) in problems().items():
-        if options.only not in name:
+        if options.only and name not in options.only:
             continue
         verdicts, seconds = Counter(), []
         for seed in range(options.seeds):

@@ -120,6 +120,19 @@ def test_missing_cells_and_a_hidden_variable_are_summed_out():
     assert not any("H=" in name for name in names)
 
 
+def test_a_posterior_that_dropped_the_incomplete_rows_disagrees():
+    frame = brute.random_frame(2, 200, size=3, most_states=2, density=1)
+    frame.loc[frame["V2"] == "s0", "V1"] = frame["V1"].mask(frame.index % 2 == 0)
+    right, dropped = (
+        bp.fit(CHAIN, rows, prior=bp.K2())._belief for rows in (frame, frame.dropna())
+    )
+    best = dropped.learned.best
+    counts = tuple(family_counts(dropped, best, f) for f in range(len(best.families)))
+    learned = replace(right.learned, best=replace(best, counts=counts))
+    check = bp.Posterior._of(replace(right, learned=learned)).check(draws=500)
+    assert verdicts(check)[SAMPLED] == "disagree"
+
+
 def test_too_many_unseen_cells_are_said_plainly(tmp_path):
     names = [f"V{i:02}" for i in range(18)]
     frame = pd.DataFrame([["a"] * 18, ["b"] * 18, [None] * 17 + ["a"]], columns=names)

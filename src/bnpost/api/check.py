@@ -137,31 +137,19 @@ def check_update(
     seed : int
     """
     draws, seed = _draws(draws), arguments.whole("seed", seed)
-    if not isinstance(prior, Beta | Dirichlet):
-        raise BnpostError(f"check_update takes a Beta or a Dirichlet as its prior, not {prior!r}.")
-    if claim is not None and type(claim) is not type(prior):
-        raise BnpostError(f"claim must be a {type(prior).__name__} like the prior, not {claim!r}.")
     if isinstance(prior, Beta):
-        if counts is not None or (successes is None and failures is None):
-            raise BnpostError("With a Beta prior, give successes= and failures=, and no counts=.")
-        seen = {"successes": successes or 0, "failures": failures or 0}
-        made = check_layout.Update(prior, seen, prior.update(**seen), prior.log_evidence(**seen))
-        names = ["θ", "1 − θ"]
+        made = _beta_update(prior, successes, failures, counts)
+    elif isinstance(prior, Dirichlet):
+        made = _dirichlet_update(prior, successes, failures, counts)
     else:
-        if counts is None or successes is not None or failures is not None:
-            raise BnpostError(
-                "With a Dirichlet prior, give counts=, and no successes= or failures=."
-            )
-        if (size := len(prior.alpha)) > MAX_STICKS:
-            raise BnpostError(f"The check takes at most {MAX_STICKS:,} outcomes, not {size:,}.")
-        after = prior.update(counts)
-        seen = dict.fromkeys(prior._alpha, 0.0) | dict(counts.items())  # type: ignore[assignment]
-        made = check_layout.Update(prior, seen, after, prior.log_evidence(counts))
-        names = [f"P({outcome})" for outcome in seen]
-    made = made if claim is None else replace(made, claim=claim)
+        raise BnpostError(f"check_update takes a Beta or a Dirichlet as its prior, not {prior!r}.")
+    if claim is not None:
+        if type(claim) is not type(prior):
+            raise BnpostError(f"claim must be a {type(prior).__name__} too, not {claim!r}.")
+        made = replace(made, claim=claim)
     order = list(made.seen)
     outcome = update.check(
-        names,
+        ["θ", "1 − θ"] if isinstance(prior, Beta) else [f"P({each})" for each in order],
         np.array(_parameters(prior, order)),
         np.array(list(made.seen.values()), dtype=np.float64),
         np.array(_parameters(made.claim, order)),
@@ -170,6 +158,27 @@ def check_update(
         seed=seed,
     )
     return Check(outcome, seed, made)
+
+
+def _beta_update(
+    prior: Beta, successes: float | None, failures: float | None, counts: Labelled | None
+) -> check_layout.Update:
+    if counts is not None or (successes is None and failures is None):
+        raise BnpostError("With a Beta prior, give successes= and failures=, and no counts=.")
+    given = {"successes": successes, "failures": failures}
+    seen = {name: 0 if count is None else count for name, count in given.items()}
+    return check_layout.Update(prior, seen, prior.update(**seen), prior.log_evidence(**seen))
+
+
+def _dirichlet_update(
+    prior: Dirichlet, successes: float | None, failures: float | None, counts: Labelled | None
+) -> check_layout.Update:
+    if counts is None or successes is not None or failures is not None:
+        raise BnpostError("With a Dirichlet prior, give counts=, and no successes= or failures=.")
+    if (size := len(prior.alpha)) > MAX_STICKS:
+        raise BnpostError(f"The check takes at most {MAX_STICKS:,} outcomes, not {size:,}.")
+    seen = dict(zip(prior._alpha, prior._counts(counts).tolist(), strict=True))
+    return check_layout.Update(prior, seen, prior.update(counts), prior.log_evidence(counts))
 
 
 def _parameters(belief: Beta | Dirichlet, outcomes: Sequence[object]) -> list[float]:

@@ -109,7 +109,10 @@ def _coordinates(sticks: Sticks) -> Floats:
     weight = sticks.prior + sticks.counts
     bulk = np.maximum(weight, 1)
     stretch = 1 / weight - 1 / bulk
-    return np.array([np.log(bulk[0] / bulk[1]), np.sqrt((1 / bulk).sum(axis=0)), *stretch])
+    scale = np.sqrt((1 / bulk).sum(axis=0))
+    # Put the density's steep side where the stretch has faded, or steps would diverge on it.
+    shift = scale * (np.log1p(stretch[1]) - np.log1p(stretch[0]))
+    return np.array([np.log(bulk[0] / bulk[1]) + shift, scale, *stretch])
 
 
 def _log_odds(z: Any, shape: Any, softplus: Any) -> Any:

@@ -20,14 +20,14 @@ class Claims:
     # At SHARES. They are log odds, because with a small α the quantiles themselves underflow.
     quantiles: Floats
     # How many independent draws the claims are worth: infinity for a closed form.
-    ess: float
+    ess: Floats
     # Each quantity's two Beta parameters if the claims are a closed form, and else its draws.
     source: Floats
 
     @property
     def closed(self) -> bool:
         """Whether the claims are a closed form."""
-        return self.ess == np.inf
+        return bool(np.isinf(self.ess).all())
 
     def below(self, quantity: int, points: Floats) -> Floats:
         """Return the claimed probability that a quantity is below each point."""
@@ -46,11 +46,11 @@ class Claims:
         fourth = 3 * variance * tails / ((total + 2) * (total + 3))
         a, b = alpha[:, None], beta[:, None]
         low, high = _low_quantile(a, b, SHARES), -_low_quantile(b, a, 1 - SHARES)
-        quantiles = np.where(low <= 0, low, high)
-        return cls(alpha / total, variance, fourth, quantiles, np.inf, np.hstack([a, b]))
+        quantiles, ess = np.where(low <= 0, low, high), np.full(len(alpha), np.inf)
+        return cls(alpha / total, variance, fourth, quantiles, ess, np.hstack([a, b]))
 
     @classmethod
-    def of_draws(cls, log_odds: Floats, ess: float) -> "Claims":
+    def of_draws(cls, log_odds: Floats, ess: Floats) -> "Claims":
         """Claim the distribution of some draws, which have the axes (quantity, draw)."""
         draws = expit(log_odds)
         mean = draws.mean(axis=1)

@@ -109,7 +109,12 @@ def compare(sampled: Sampled, *, converged: bool = True) -> list[Comparison]:
             SAMPLED,
             name,
             statistic,
-            *(float(column[i]) for column in (claimed, found, error, z, r_hat, ess)),
+            claimed=float(claimed[i]),
+            found=float(found[i]),
+            error=float(error[i]),
+            z=float(z[i]),
+            r_hat=float(r_hat[i]),
+            ess=float(ess[i]),
             trusted=bool(trusted[i]),
         )
         for i, name in enumerate(sampled.names)

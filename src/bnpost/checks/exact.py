@@ -9,8 +9,8 @@ from bnpost.backends.pgmpy_queries import eliminate
 from bnpost.checks.comparison import Comparison
 from bnpost.checks.likelihood import Likelihood
 from bnpost.inference.averaging import average
-from bnpost.inference.batches import Targets
 from bnpost.inference.evidence import Evidence
+from bnpost.inference.targets import Targets
 from bnpost.learning.parameters import ensemble, mean_model
 from bnpost.records.belief import Belief
 from bnpost.records.domain import Domain

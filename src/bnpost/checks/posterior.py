@@ -1,6 +1,7 @@
 """Check a network's posterior, given its best structure."""
 
 import numpy as np
+from scipy.special import expit
 
 from bnpost.backends import pymc_sampling
 from bnpost.checks import evidence, exact
@@ -13,9 +14,9 @@ from bnpost.learning.parameters import ensemble
 from bnpost.records.belief import Belief
 from bnpost.records.dirichlet import others
 from bnpost.scores import table_evidence
-from bnpost.support.arrays import Floats
+from bnpost.support.arrays import Floats, Ints
 
-_CLAIM_DRAWS = 8000
+_CLAIM_PAIRS = 4000
 
 TOO_LARGE = (
     "PyMC cannot sum out the missing cells here: the limits are "
@@ -51,7 +52,7 @@ def check(belief: Belief, *, rows: int, draws: int, seed: int) -> Outcome:
     return Outcome(tuple(comparisons), sampled, tuple(notes))
 
 
-def _parameters(belief: Belief, selection: Selection) -> list[tuple[Floats, Floats]]:
+def _parameters(belief: Belief, selection: Selection) -> list[tuple[Floats, Ints]]:
     """Return each sampled row's Dirichlet parameters by version, and each member's version."""
     held = ensemble(belief, best=True)
     children = {child for child, _ in selection.sampled}
@@ -74,13 +75,18 @@ def _closed_claims(belief: Belief, selection: Selection) -> Claims:
 def _drawn_claims(belief: Belief, selection: Selection, rng: np.random.Generator) -> Claims:
     """Describe a posterior that was itself sampled, which has a Monte Carlo error of its own."""
     best, diagnostics = belief.learned.best, belief.learned.diagnostics
-    members = rng.choice(len(best), _CLAIM_DRAWS, p=best.weights)
-    rows = [
-        log_dirichlet(each[used[members]], rng, 1) for each, used in _parameters(belief, selection)
-    ]
-    # The members no longer say which chain they came from, so all get the slowest one's error.
+    members = np.tile(rng.choice(len(best), _CLAIM_PAIRS, p=best.weights), 2)
+    parameters = _parameters(belief, selection)
+    rows = [log_dirichlet(versions[used[members]], rng, 1) for versions, used in parameters]
+    log_odds = selection.log_odds(np.hstack(rows))
+    # Only the spread between completions of the cases carries the sampler's error. Its share is
+    # the correlation of two draws from one completion, here with a margin for its own error.
+    first, second = np.split(expit(log_odds), 2, axis=1)
+    within = np.mean((first - second) ** 2, axis=1) / np.maximum(2 * first.var(axis=1), 1e-300)
+    between = np.clip(1.05 - within, 0.05, 1)
+    # The members no longer say which chain they came from, so all get the slowest trace's ESS.
     ess = np.inf if diagnostics is None else np.clip(diagnostics.ess.min(), 1, 1000)
-    return Claims.of_draws(selection.log_odds(np.hstack(rows)), 1 / (1 / ess + 1 / _CLAIM_DRAWS))
+    return Claims.of_draws(log_odds, 1 / (between / ess + (1 + between) / len(members)))
 
 
 def _against_smc(

@@ -28,9 +28,9 @@ def write(path: PathLike, *, seed: int = 0) -> Path:
             "result on it was computed when it was written, by the code shown."
         ),
         page.Paragraph(
-            "The code assumes “import bnpost as bp”, NumPy as np, pandas as pd, and MODELS, the "
-            "folder of example files. Inputs marked † are this project's own figures for the "
-            "lecture's examples, and are not quoted from the lecture or the tutorial.",
+            "The code assumes “import bnpost as bp”, NumPy as np, pandas as pd, itertools, a seed, "
+            "and MODELS, the folder of example files. Inputs marked † are not in the lecture. They "
+            "follow the tutorial's examples, but were not checked against its text.",
             quiet=True,
         ),
     ]

@@ -24,7 +24,8 @@ def sections(seed: int) -> list[Section]:
 def _truth() -> bp.Network:
     cases = bp.read_cases(MODELS / "college_plans.csv", counts="count")
     known = bp.Constraints(roots=["SEX", "SES"], leaves=["CP"])
-    return bp.learn(cases, prior=bp.BDeu(5), constraints=known).network
+    truth = bp.learn(cases, prior=bp.BDeu(5), constraints=known).network
+    return truth
 
 
 def _with_blanks(truth: bp.Network, seed: int) -> tuple[int, dict[str, bp.Answer]]:
@@ -33,7 +34,8 @@ def _with_blanks(truth: bp.Network, seed: int) -> tuple[int, dict[str, bp.Answer
     gappy = full.assign(PE=full["PE"].mask(silent))
     tables = {"no blanks": full, "blanks summed out": gappy, "rows dropped": gappy.dropna()}
     posts = {name: bp.fit(truth.structure, rows, seed=seed) for name, rows in tables.items()}
-    return int(silent.sum()), {name: post.query("PE") for name, post in posts.items()}
+    blanks, answers = int(silent.sum()), {name: post.query("PE") for name, post in posts.items()}
+    return blanks, answers
 
 
 def _incomplete(making: Code, truth: bp.Network, seed: int) -> Section:
@@ -43,8 +45,7 @@ def _incomplete(making: Code, truth: bp.Network, seed: int) -> Section:
         "Incomplete data",
         [
             Paragraph(
-                "To know the right answers, we simulate seniors from the college plans network, "
-                "called truth below."
+                "To know the right answers, we simulate seniors from the college plans network."
             ),
             making,
             Paragraph(

@@ -26,7 +26,8 @@ def sections(seed: int) -> list[Section]:
 
 
 def _load() -> bp.Network:
-    return bp.load(MODELS / "fraud.toml")
+    fraud = bp.load(MODELS / "fraud.toml")
+    return fraud
 
 
 def _network(code: Code, fraud: bp.Network) -> Section:
@@ -49,11 +50,12 @@ def _network(code: Code, fraud: bp.Network) -> Section:
         [
             Paragraph(
                 "A network is a set of variables, a structure, and a table for each variable given "
-                "its parents. This one, called fraud below, asks whether a thief is using a credit "
+                "its parents. This one asks whether a thief is using a credit "
                 "card. Gas and Jewelry say whether each was bought in the last day."
             ),
             code,
             Graph(fraud.variables, fraud.structure.edges, "The fraud network.†"),
+            Section("Its tables", [Code((MODELS / "fraud.toml").read_text("utf-8"))], folded=True),
             Paragraph(
                 "A missing edge is an independence, and d-separation says which. Seeing a common "
                 "cause separates its effects. Seeing a common effect links its causes."
@@ -118,7 +120,8 @@ def _ten_cases() -> pd.DataFrame:
         no no no 30-50 male, no yes no <30 female, no no no <30 female, no no no >50 male,
         no no yes 30-50 female, no yes no <30 male, no no no <30 female"""
     columns = ["Fraud", "Gas", "Jewelry", "Age", "Sex"]
-    return pd.DataFrame([row.split() for row in rows.split(",")], columns=columns)
+    ten = pd.DataFrame([row.split() for row in rows.split(",")], columns=columns)
+    return ten
 
 
 def _variables(code: Code, ten: pd.DataFrame) -> Section:
@@ -127,8 +130,7 @@ def _variables(code: Code, ten: pd.DataFrame) -> Section:
         "Unknown variables",
         [
             Paragraph(
-                "No formula chooses the variables: that is the analyst's work. Take these cases, "
-                "called ten below.†"
+                "No formula chooses the variables: that is the analyst's work. Take ten cases.†"
             ),
             code,
             Table.of(summary, "What was chosen, from bp.read_cases(ten).summary()"),
@@ -204,7 +206,7 @@ def _unknown_tables(fraud: bp.Network, ten: pd.DataFrame, seed: int) -> Section:
                 ["equivalent sample size", "P(Gas=yes | Fraud=no), with a 95% interval"],
                 [[size, bar(answer, "yes")] for size, answer in answers.items()],
             ),
-            Paragraph("One prior network gives priors for other structures too, so they compare:"),
+            Paragraph("One prior network serves other structures too. Two rivals get P(S | D):"),
             Facts({str(name): f"{p:.4f}" for name, p in rivals["probability"].items()}),
         ],
     )

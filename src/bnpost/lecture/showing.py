@@ -1,6 +1,7 @@
 """Run an example and show its code, so that the two cannot drift apart."""
 
 import inspect
+import re
 import textwrap
 import warnings
 from collections.abc import Callable
@@ -26,7 +27,8 @@ def run(
         warnings.simplefilter("ignore", BnpostWarning)
         result = example(*args, **kwargs)
     body = textwrap.dedent(inspect.getsource(example).partition(":\n")[2])
-    return Code(f"\n{body}".replace("\nreturn ", "\n").strip()), result
+    body = re.sub(r"^return [\w, ]+$|^return ", "", body, flags=re.MULTILINE)
+    return Code(body.strip()), result
 
 
 def refusal(attempt: Callable[[], object]) -> Code:

@@ -5,7 +5,7 @@ import pandas as pd
 import bnpost as bp
 from bnpost.lecture.showing import MODELS, bar, run
 from bnpost.report.numbers import plain
-from bnpost.report.page import Code, Formula, Graph, Paragraph, Row, Section, Table
+from bnpost.report.page import Box, Code, Formula, Graph, Paragraph, Row, Section, Table
 
 
 def sections(seed: int) -> list[Section]:
@@ -64,7 +64,12 @@ def _two_coins() -> Section:
                 "Under S1 two fair coins are independent. Under S2 the first is fair, and the "
                 "second lands the same way with probability 0.1. The two start even."
             ),
-            Row([Graph(["X1", "X2"], [], "S1"), Graph(["X1", "X2"], [("X1", "X2")], "S2")]),
+            Row(
+                [
+                    Box("S1", [Graph(["X1", "X2"], [], "No edge.")]),
+                    Box("S2", [Graph(["X1", "X2"], [("X1", "X2")], "X2 depends on X1.")]),
+                ]
+            ),
             code,
             Table(["structure", "log P(D | S)", "P(S | D)"], rows),
         ],
@@ -138,6 +143,7 @@ def _with_hidden(seed: int) -> tuple[list[tuple[str, str]], float]:
 def _hidden(cases: bp.Cases, post: bp.Posterior, seed: int) -> Section:
     code, (edges, evidence) = run(_with_hidden, seed)
     best = bp.log_evidence(post.best, cases, prior=post.prior)
+    hidden, plainly = (f"{each:,.1f}".replace("-", "−") for each in (evidence, best))
     return Section(
         "A hidden variable",
         [
@@ -149,8 +155,8 @@ def _hidden(cases: bp.Cases, post: bp.Posterior, seed: int) -> Section:
             code,
             Graph([*post.variables, "H"], edges, "A hidden common cause replaces SES → IQ."),
             Paragraph(
-                f"Its log evidence is about {plain(round(evidence, 1))}, against "
-                f"{plain(round(best, 1))} for the best structure with no hidden variable: a gain "
+                f"Its log evidence is about {hidden}, against "
+                f"{plainly} for the best structure with no hidden variable: a gain "
                 f"of {evidence - best:.1f}. The cases do not say what H is, and its own tables "
                 "are not identified."
             ),

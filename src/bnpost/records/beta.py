@@ -129,7 +129,7 @@ class BetaMixture(Chance):
 
     def _joint(self, successes: float, failures: float) -> Floats:
         evidences = [part._log_evidence(successes, failures) for part in self.components]
-        return np.array(self._log_weights) + np.array(evidences)
+        return np.asarray(np.add(self._log_weights, evidences))
 
     def _update(self, successes: float, failures: float) -> "BetaMixture":
         parts = tuple(part._update(successes, failures) for part in self.components)

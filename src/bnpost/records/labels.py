@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 from bnpost.records.domain import Domain, State
 from bnpost.records.graph import Dag
@@ -15,7 +16,7 @@ class Labels:
     tables: tuple[str, ...]
     counts: tuple[str, ...]
     dims: tuple[tuple[str, ...], ...]
-    coords: dict[str, list[State]]
+    coords: dict[str, list[Any]]
     sums: str  # the name of the likelihood of unseen cells
 
     @classmethod
