@@ -1,4 +1,4 @@
-"""Are the intervals and the edge probabilities calibrated?
+"""The calibration of intervals and of edge probabilities.
 
 Each trial draws a structure and its tables from the prior, then cases, and asks one question at
 random. A calibrated 95% interval holds the true answer in 95% of the trials.

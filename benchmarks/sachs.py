@@ -23,7 +23,7 @@ VALIDATED = [(parent, child) for child, parents in PARENTS.items() for parent in
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", required=True, help="a CSV of the 11 proteins at three levels")
-    parser.add_argument("--column", default="INT", help="the column naming the protein set")
+    parser.add_argument("--column", default="intervened", help="the column naming the protein set")
     options = parser.parse_args()
     readings = {
         "with interventions": bp.read_cases(options.data, interventions=options.column),

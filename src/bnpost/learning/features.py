@@ -8,8 +8,7 @@ import numpy as np
 
 from bnpost.records.belief import Learned, Ranking
 from bnpost.records.cases import Cases
-from bnpost.records.equivalence import first_equivalent, pattern
-from bnpost.records.graph import Dag
+from bnpost.records.equivalence import pattern
 from bnpost.records.mixture import Mixture
 from bnpost.records.space import Space
 from bnpost.support.arrays import Bools, Floats
@@ -97,9 +96,9 @@ class Group:
 
 def groups(ranking: Ranking, fixed: Bools) -> list[Group]:
     """Gather the ranked structures into equivalence classes, the most probable first."""
-    places: dict[Dag, list[int]] = {}
+    places: dict[bytes, list[int]] = {}
     for place, dag in enumerate(ranking.dags):
-        places.setdefault(first_equivalent(dag, fixed), []).append(place)
+        places.setdefault(np.packbits(pattern(dag, fixed)).tobytes(), []).append(place)
     found = [Group(tuple(each), float(ranking.probability[each].sum())) for each in places.values()]
     # Rounded, so that classes which tie keep the order of the ranking.
     return sorted(found, key=lambda group: -float(f"{group.probability:.9e}"))

@@ -21,7 +21,7 @@ def pattern(dag: Dag, fixed: Bools | None = None) -> Bools:
 
 
 def first_equivalent(dag: Dag, fixed: Bools | None = None) -> Dag:
-    """Return the equivalent graph whose sorted edges come first. It names the whole class."""
+    """Return the equivalent graph whose sorted edges come first."""
     graph = _Pattern(dag, fixed)
     for first, second in graph.open_edges():
         if second in graph.neighbours[first]:

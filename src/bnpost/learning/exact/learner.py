@@ -21,7 +21,6 @@ from bnpost.records.space import Space
 from bnpost.scores import Scorer
 from bnpost.support.arrays import Floats
 
-DRAWS = 4000
 _RANKED = 1000
 # How many graphs around the optimum are searched for one that ties with it.
 _TIES = 50
@@ -39,15 +38,13 @@ def optimum(cases: Cases, prior: TablePrior, space: Space) -> Dag:
     return _first_of_ties(best_dag(family_table(cases, prior, space)), scorer, space)
 
 
-def posterior(
-    cases: Cases, prior: TablePrior, space: Space, *, draws: int | None, seed: int
-) -> Learned:
+def posterior(cases: Cases, prior: TablePrior, space: Space, *, draws: int, seed: int) -> Learned:
     """Return the posterior over the allowed DAGs. Past a few variables, `draws` stand for it."""
     work.refuse_excess(work.cost(cases, prior, space), len(space), "The exact posterior", "mcmc")
     scorer = Scorer(cases, prior)
     if len(space) <= enumeration.MAX_VARIABLES:
         return enumeration.posterior(scorer, space)
-    return _by_subsets(scorer, space, DRAWS if draws is None else draws, seed)
+    return _by_subsets(scorer, space, draws, seed)
 
 
 def _by_subsets(scorer: Scorer, space: Space, draws: int, seed: int) -> Learned:
