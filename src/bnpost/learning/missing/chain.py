@@ -9,7 +9,7 @@ import numpy as np
 from bnpost.learning.missing.circuit import Circuit, TooEntangledError, counted_cells, plan_all
 from bnpost.learning.missing.completion import Completion, Slots
 from bnpost.learning.missing.labels import Labels
-from bnpost.learning.missing.layout import Layout, layouts, tally
+from bnpost.learning.missing.layout import Layout, evidence, layouts, tally
 from bnpost.learning.missing.redraw import Odds, Redraw
 from bnpost.learning.missing.rewiring import Counter, Rewiring, often_missing
 from bnpost.learning.missing.sweep import stir_all, sweeps
@@ -58,7 +58,8 @@ class Chain:
         cases, slots, completion = self.cases, self.slots, completion.copy()
         counted, often, kept = self._counter(), often_missing(cases, slots), []
         planned: tuple[Dag, Circuit | None] | None = None
-        rewiring = Rewiring(cases, slots, self.prior, self.space, counted, self.redraw.admits, rng)
+        weight = lru_cache(2**14)(self.space.family_weight)
+        rewiring = Rewiring(cases, slots, self.prior, weight, counted, self.redraw.admits, rng)
         for _ in range(draws):
             for _ in range(thin):
                 for variable in often:
@@ -70,7 +71,8 @@ class Chain:
                 dag, odds = self.redraw.draw(completion.as_cases(cases, slots), dag, rng)
             self.labels.align(completion)
             layout, counts = counted(dag, completion)
-            kept.append(Draw(dag, counts, layout.evidence(counts) + self.space.weight(dag), odds))
+            score = evidence(layout, counts) + sum(weight(*each) for each in enumerate(dag.parents))
+            kept.append(Draw(dag, counts, score, odds))
         return State(dag, completion), kept
 
     def _counter(self) -> Counter:

@@ -13,7 +13,7 @@ from bnpost.learning.missing.circuit import (
     never_seen,
     plan,
 )
-from bnpost.learning.missing.layout import Layout, normalise
+from bnpost.learning.missing.layout import Layout, evidence, normalise
 from bnpost.learning.missing.passes import downward, upward
 from bnpost.records.cases import Cases
 from bnpost.records.graph import Dag
@@ -68,7 +68,7 @@ class Estimate:
                 circuit = plan(self.cases, self.layout, kept)
         likelihood, _, shares = upward(circuit, cards, tables)
         counts = downward(circuit, cards, shares)
-        return self.layout.evidence(counts) - float(counts @ tables) + likelihood
+        return evidence(self.layout, counts) - float(counts @ tables) + likelihood
 
 
 def estimate(cases: Cases, dag: Dag, layout: Layout, seed: int) -> Estimate:

@@ -1,6 +1,5 @@
 """The graphs that are tried when cells are missing."""
 
-import graphlib
 import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -14,8 +13,6 @@ from bnpost.records.space import Space
 # Every table is held whole and drawn again and again. This many cells are cheap, and this many
 # are borne for the sake of three parents.
 _CHEAP_CELLS, _MOST_CELLS = 2**16, 2**20
-
-Pair = tuple[int, int]
 
 
 def capped(space: Space, domain: Domain, start: Dag) -> Space:
@@ -38,26 +35,20 @@ def cap_note(cap: int) -> str:
     )
 
 
-def rejoined(dag: Dag, ways: Mapping[Pair, int], space: Space) -> Dag | None:
-    """Join each pair (a, b) anew: 0 is not at all, 1 is a → b, 2 is b → a. None if not allowed."""
+def rejoined(dag: Dag, variable: int, ways: Mapping[int, int]) -> Dag | None:
+    """Make others strangers (0), children (1) or parents (2) of a variable. None for a cycle."""
     parents = list(dag.parents)
-    for (a, b), way in ways.items():
-        for parent, child, joined in ((a, b, way == 1), (b, a, way == 2)):
-            others = set(parents[child]) - {parent}
-            parents[child] = tuple(sorted(others | {parent} if joined else others))
-    changed = (v for pair in ways for v in pair if parents[v] != dag.parents[v])
-    if any(space.family_weight(v, parents[v]) == -np.inf for v in changed):
-        return None
+    for other, way in ways.items():
+        for parent, child, joined in ((variable, other, way == 1), (other, variable, way == 2)):
+            if joined != (parent in parents[child]):
+                parents[child] = tuple(sorted({parent}.symmetric_difference(parents[child])))
     graph = Dag(tuple(parents))
-    try:
-        _ = graph.order
-    except graphlib.CycleError:
-        return None
-    return graph
+    return None if variable in graph.ancestors(parents[variable]) else graph
 
 
 def neighbours(dag: Dag, space: Space) -> Iterator[Dag]:
     """Yield the allowed graphs that have one edge added, removed or reversed."""
-    for pair, way in itertools.product(itertools.combinations(range(len(dag)), 2), range(3)):
-        if (graph := rejoined(dag, {pair: way}, space)) and graph != dag:
+    for (a, b), way in itertools.product(itertools.combinations(range(len(dag)), 2), range(3)):
+        graph = rejoined(dag, a, {b: way})
+        if graph and graph != dag and space.weight(graph) > -np.inf:
             yield graph

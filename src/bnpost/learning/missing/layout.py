@@ -1,5 +1,6 @@
 """All the tables of one DAG, laid end to end in a flat array that kernels can index."""
 
+import math
 from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
@@ -31,13 +32,6 @@ class Layout(NamedTuple):
         """Return one variable's part of a flat array, with the axes (*parents, child)."""
         shape = self.cards[self.member[self.first[child] : self.first[child + 1]]]
         return flat[self.start[child] : self.start[child + 1]].reshape(shape)
-
-    def evidence(self, counts: Floats) -> float:
-        """Return the log evidence of complete cases that have these counts."""
-        return sum(
-            scores.table_evidence(self.table(counts, child), self.table(self.alpha, child))
-            for child in range(len(self.cards))
-        )
 
 
 def layouts(domain: Domain, prior: TablePrior) -> Callable[[Dag], Layout]:
@@ -91,3 +85,20 @@ def normalise(layout: Layout, logs: Floats) -> None:
                 total += np.exp(logs[cell] - top)
             for cell in range(row, row + card):
                 logs[cell] -= top + np.log(total)
+
+
+@kernel
+def evidence(layout: Layout, counts: Floats) -> float:
+    """Return the log evidence of complete cases that have these counts."""
+    total = 0.0
+    for child, card in enumerate(layout.cards):
+        for row in range(layout.start[child], layout.start[child + 1], card):
+            n = mass = 0.0
+            for cell in range(row, row + card):
+                n, mass = n + counts[cell], mass + layout.alpha[cell]
+                if counts[cell] > 0:
+                    total += math.lgamma(layout.alpha[cell] + counts[cell])
+                    total -= math.lgamma(layout.alpha[cell])
+            if n > 0:
+                total -= math.lgamma(mass + n) - math.lgamma(mass)
+    return total

@@ -14,7 +14,7 @@ from bnpost.learning.local import Local
 from bnpost.learning.mcmc import blocks
 from bnpost.learning.mcmc.chains import Chains
 from bnpost.learning.pool import Pool, Sets
-from bnpost.records.cases import Cases
+from bnpost.records.cases import Cases, distinct
 from bnpost.records.graph import Dag, Family
 from bnpost.records.priors import TablePrior
 from bnpost.records.space import Space
@@ -60,6 +60,8 @@ class Exactly:
 
     def draw(self, filled: Cases, dag: Dag, rng: np.random.Generator) -> tuple[Dag, Odds | None]:
         """Return the next DAG, and the distribution that it came from."""
+        # `family_table` relies on the rows being distinct.
+        filled = distinct(filled.domain, filled.codes, filled.weights, filled.intervened)
         # These steps are too brief, and too many, to show their progress.
         with progress.listening(lambda label, total: nullcontext(lambda steps: None)):
             table = exact.family_table(filled, self.prior, self.space)
@@ -143,5 +145,5 @@ def _from_pool(
         {family: index for index, family in enumerate(families)},
         np.array([child for child, _ in families]),
         parents,
-        chains._ties,
+        chains.ties,
     )

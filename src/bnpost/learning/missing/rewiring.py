@@ -13,11 +13,10 @@ import numpy as np
 
 from bnpost.learning.missing import graphs, urn
 from bnpost.learning.missing.completion import Completion, Slots
-from bnpost.learning.missing.layout import Layout
+from bnpost.learning.missing.layout import Layout, evidence
 from bnpost.records.cases import Cases
 from bnpost.records.graph import Dag
 from bnpost.records.priors import TablePrior
-from bnpost.records.space import Space
 from bnpost.scores import Scorer
 from bnpost.support.arrays import Floats
 
@@ -41,7 +40,7 @@ class Rewiring:
     cases: Cases
     slots: Slots
     prior: TablePrior
-    space: Space
+    family_weight: Callable[[int, tuple[int, ...]], float]
     counted: Counter
     admits: Callable[[Dag], bool]
     rng: np.random.Generator
@@ -66,15 +65,13 @@ class Rewiring:
     def _propose(self, variable: int, dag: Dag, seen: Scorer) -> Dag:
         """Redraw how a variable is joined to two others, given the cases in which it is seen."""
         others = [int(v) for v in self.rng.permutation(len(dag)) if v != variable][:2]
-        pairs = [(variable, other) for other in others]
         options = [
             graph
-            for ways in itertools.product(range(3), repeat=len(pairs))
-            if (graph := graphs.rejoined(dag, dict(zip(pairs, ways, strict=True)), self.space))
+            for ways in itertools.product(range(3), repeat=len(others))
+            if (graph := graphs.rejoined(dag, variable, dict(zip(others, ways, strict=True))))
         ]
         families = [(v, graph.parents[v]) for graph in options for v in (variable, *others)]
-        priors = {family: self.space.family_weight(*family) for family in set(families)}
-        scores = np.add(seen.families(families), [priors[family] for family in families])
+        scores = np.add(seen.families(families), [self.family_weight(*each) for each in families])
         scores = scores.reshape(len(options), -1).sum(axis=1)
         return options[np.argmax(scores + self.rng.gumbel(size=len(options)))]
 
@@ -85,7 +82,7 @@ class Rewiring:
         state = completion.codes, self.slots.counted, counts, urn.margins(layout, counts), self.rng
         take, draw = np.array([[urn.TAKE], [urn.DRAW]])
         weight = urn.visit(layout, variable, families, gaps[::-1].copy(), take, *state)
-        rest = layout.evidence(counts)
+        rest = evidence(layout, counts)
         if redraw:
             weight = urn.visit(layout, variable, families, gaps, draw, *state)
         return rest + weight

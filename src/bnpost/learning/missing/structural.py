@@ -139,7 +139,9 @@ class Searcher:
         hidden = never_seen(self.cases)
         for parent in hidden:
             for child in sorted(set(range(len(bare))).difference(hidden)):
-                wired = graphs.rejoined(wired, {(parent, child): 1}, self.space) or wired
+                graph = graphs.rejoined(wired, parent, {child: 1})
+                if graph and self.space.weight(graph) > -np.inf:
+                    wired = graph
         return list(dict.fromkeys([bare, wired]))
 
     def _round(self, current: Scored) -> Scored:
