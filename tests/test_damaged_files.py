@@ -56,8 +56,9 @@ def damaged(source, folder, changes):
 @settings(derandomize=True, deadline=None, max_examples=150)
 @given(changes=CHANGES)
 def test_damaged_text_is_refused_or_is_a_sound_network(folder, ending, changes):
+    path = damaged(whole(folder, ending), folder, changes)
     with contextlib.suppress(bp.BnpostError):
-        joint = joint_of(bp.load(damaged(whole(folder, ending), folder, changes)))
+        joint = joint_of(bp.load(path))
         assert joint.min() >= 0
         assert joint.sum() == pytest.approx(1)
 
@@ -76,17 +77,19 @@ def test_a_file_cut_short_is_refused(folder, ending):
 @given(changes=CHANGES)
 def test_a_damaged_gzip_file_is_refused_or_unchanged(folder, changes):
     source = whole(folder, "toml.gz")
+    expected = bp.load(source)._model
     with contextlib.suppress(bp.BnpostError):
-        assert_same(bp.load(damaged(source, folder, changes))._model, bp.load(source)._model)
+        assert_same(bp.load(damaged(source, folder, changes))._model, expected)
 
 
 @pytest.mark.parametrize("name", POSTERIORS)
 @settings(derandomize=True, deadline=None, max_examples=200)
 @given(changes=CHANGES)
 def test_a_damaged_posterior_is_refused_or_unchanged(folder, name, changes):
+    expected = bp.load_posterior(STORED / name)._belief
     with contextlib.suppress(bp.BnpostError):
         loaded = bp.load_posterior(damaged(STORED / name, folder, changes))
-        assert_same(loaded._belief, bp.load_posterior(STORED / name)._belief)
+        assert_same(loaded._belief, expected)
 
 
 def members(name):

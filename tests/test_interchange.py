@@ -82,7 +82,8 @@ def test_round_trip_with_pyagrum_in_both_directions(tmp_path, ending, seed):
 
 
 @pytest.mark.parametrize("ending", FOREIGN)
-def test_pgmpy_reads_what_we_write(tmp_path, ending):
+@pytest.mark.filterwarnings("ignore:Rounded rows")  # pgmpy writes few digits in NET
+def test_round_trip_with_pgmpy_in_both_directions(tmp_path, ending):
     from pgmpy import readwrite
 
     spec = brute.random_network(1, density=1)
@@ -90,6 +91,8 @@ def test_pgmpy_reads_what_we_write(tmp_path, ending):
     theirs = getattr(readwrite, f"{ending.upper()}Reader")(str(path)).get_model()
     found = joint_of(bp.Network.from_pgmpy(theirs), spec["states"])
     np.testing.assert_allclose(found, brute.joint(**spec))
+    getattr(readwrite, f"{ending.upper()}Writer")(theirs).write(str(path))
+    np.testing.assert_allclose(joint_of(bp.load(path), spec["states"]), found, atol=1e-3)
 
 
 @pytest.mark.parametrize("ending", ["toml", *FOREIGN])

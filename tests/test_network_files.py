@@ -187,6 +187,7 @@ def test_the_coin_models_give_the_lectures_answer():
         ('["male", "female"]', "[{ dat = 1 }, 1]", "Did you mean 'date'"),
         ('["male", "female"]', "[{ date = 1 }, 1]", "cannot have the state"),
         ('">50"]', '">50"]\nbins = { cuts = [50, 30] }', "must rise"),
+        ('">50"]', f'">50"]\nbins = {{ cuts = [{10**310}] }}', "finite number"),
         ('">50"]', '">50"]\nbins = [30, 50]', "Write the bins of 'Age' as"),
     ],
 )

@@ -3,7 +3,7 @@ import os
 import subprocess
 import sys
 import zipfile
-from dataclasses import replace
+from dataclasses import fields, is_dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -195,6 +195,17 @@ def test_a_version_1_posterior_with_missing_cells_and_bins_still_opens():
     young = stored.query("Cured", given={"Age": 26}).probability
     assert young.equals(stored.query("Cured", given={"Age": stored.states["Age"][0]}).probability)
     assert stored.update(PATIENTS).n == 2 * len(PATIENTS)
+
+
+def test_the_format_has_a_place_for_every_field_of_the_records():
+    path = TESTS / "stored" / "missing-1.bnpost"
+    with zipfile.ZipFile(path) as file:
+        waiting = [(bp.load_posterior(path)._belief, json.loads(file.read("manifest.json")))]
+    for record, stored in waiting:
+        for name in {field.name for field in fields(record)} - {"domain", "dags"}:
+            if stored[name] is not None and is_dataclass(getattr(record, name)):
+                waiting.append((getattr(record, name), stored[name]))
+    assert len(waiting) > 10
 
 
 def test_a_version_1_network_still_opens():

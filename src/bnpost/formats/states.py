@@ -124,10 +124,9 @@ def _bins(name: str, plain: Any, states: int) -> Bins:
     for key in plain:
         if key not in ("cuts", "kind"):
             raise unknown("key", key, ("cuts", "kind"), where)
-    cuts = [
-        arguments.number(f"Each cut in {where}", float(cut) if isinstance(cut, Decimal) else cut)
-        for cut in plain["cuts"]
-    ]
+    # By way of Decimal, an integer too large for a float becomes infinite and is refused.
+    given = [float(Decimal(cut)) if type(cut) in (int, Decimal) else cut for cut in plain["cuts"]]
+    cuts = [arguments.number(f"Each cut in {where}", cut) for cut in given]
     if cuts != sorted(set(cuts)) or len(cuts) >= states:
         raise BnpostError(f"The cuts in {where} must rise, and be fewer than its states.")
     kind = arguments.choice("kind of bins", plain.get("kind", "number"), ("number", "date"))
