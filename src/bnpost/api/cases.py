@@ -1,10 +1,12 @@
 """Turn a user's table into cases."""
 
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
+from bnpost.formats.partitions.reading import gather, gather_later
+from bnpost.formats.partitions.source import Partitions, is_partitioned
 from bnpost.formats.tables import batches, recoding
 from bnpost.formats.tables.building import build
 from bnpost.formats.tables.plan import Plan, declared
@@ -44,7 +46,8 @@ def read_cases(
     ----------
     data : path or DataFrame
         A CSV, TSV, Excel or Parquet file, which may be compressed or already open; a pandas or
-        Polars frame; a dict of columns; or a list of dicts.
+        Polars frame; a dict of columns; or a list of dicts. Of a Dask DataFrame or a folder of
+        Parquet files, only the distinct rows are brought into memory.
     counts : str, optional
         The column that says how often each row occurred.
     states : dict of str to list, optional
@@ -80,8 +83,7 @@ def read_cases(
     >>> read_cases({"Rain": ["yes", "no"], "days": [3, 7]}, counts="days")
     Cases(10 cases of 1 variable)
     """
-    table, plan = prepare(
-        data,
+    plan = Plan.of(
         counts=counts,
         states=states,
         bins=bins,
@@ -97,15 +99,16 @@ def read_cases(
         decimal=decimal,
         day_first=day_first,
     )
-    return _announced(build(table, plan))
+    if is_partitioned(data):
+        return _announced(gather(Partitions(data), plan))
+    return _announced(build(prepare(data, plan), plan))
 
 
-def prepare(data: object, **options: Any) -> tuple[Table, Plan]:
-    """Check the options of `read_cases` and read the source, but decide nothing about it yet."""
+def prepare(data: object, plan: Plan) -> Table:
+    """Read the source, but decide nothing about it yet."""
     if isinstance(data, Cases):
         raise BnpostError("These cases are read already. Give the file or the frame itself.")
-    plan = Plan.of(**options)
-    return _table(data, plan.reading, plan.known.values()), plan
+    return _table(data, plan.reading, plan.known.values())
 
 
 def as_cases(data: object, states: Domain | Mapping[str, Iterable[State]] | None = None) -> Cases:
@@ -115,6 +118,10 @@ def as_cases(data: object, states: Domain | Mapping[str, Iterable[State]] | None
     )
     if isinstance(data, Cases):
         return recoding.redeclared(data, known)
+    if is_partitioned(data):
+        source = Partitions(data)
+        known = {name: known[name] for name in source.names if name in known}
+        return _announced(gather(source, Plan(known=known)))
     table = _table(data, Reading(), known.values())
     known = {name: known[name] for name in table.names if name in known}
     return _announced(build(table, Plan(known=known)))
@@ -124,6 +131,8 @@ def more_cases(data: object, like: Cases) -> Cases:
     """Read a later batch with the states, bins and options of an earlier one."""
     if isinstance(data, Cases):
         return batches.later_coded(data, like)
+    if is_partitioned(data):
+        return _announced(gather_later(Partitions(data), like))
     return _announced(batches.later_cases(_table(data, like.reading, like.domain.variables), like))
 
 
@@ -143,6 +152,11 @@ def encode_rows(
 
 
 def _table(data: object, reading: Reading, known: Iterable[Variable]) -> Table:
+    if is_partitioned(data):
+        raise BnpostError(
+            "This needs the rows in memory, and was given a folder or a Dask DataFrame. Give one "
+            "file or partition at a time, or read_cases(data) for the distinct rows."
+        )
     # Where the states are text, a cell's 01 or 1.10 must not turn into a number on the way.
     verbatim = [v.name for v in known if not v.bins and any(isinstance(s, str) for s in v.states)]
     if reading.interventions is not None:

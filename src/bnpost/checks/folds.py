@@ -1,0 +1,103 @@
+"""Deal cases into folds, and score the predictions made for them."""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+import pandas as pd
+
+from bnpost.support.arrays import Floats, Ints
+from bnpost.support.errors import BnpostError
+
+MAX_DEALT_CASES = 10**9 - 1  # the most that NumPy draws from without replacement
+_BANDS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """The positions of the rows that are held out, and how many of each row's cases are."""
+
+    label: object
+    rows: Ints
+    counts: Floats
+
+
+def deal(weights: Floats, strata: Ints, keys: Ints, folds: int, seed: int) -> list[Fold]:
+    """Deal single cases at random, so that each fold gets an even share of each stratum.
+
+    The cases of one row may go to several folds. Rows are taken in the order of their `keys`, so
+    that their own order changes nothing.
+    """
+    total = weights.sum()
+    if (weights % 1).any() or total > MAX_DEALT_CASES:
+        raise BnpostError(
+            f"Only whole counts, {MAX_DEALT_CASES:,} at most in all, can be dealt into folds. "
+            "Give each row's fold instead: folds=[...]."
+        )
+    if total < folds:
+        raise BnpostError(f"{folds:,} folds need as many cases of the target, not {total:,.0f}.")
+    rng = np.random.default_rng(seed)
+    order = np.lexsort((weights, keys))
+    order = order[weights[order] > 0]
+    hands: list[list[tuple[Ints, Ints]]] = [[] for _ in range(folds)]
+    first = 0
+    for stratum in np.unique(strata[order]):
+        rows = order[strata[order] == stratum]
+        left = weights[rows].astype(np.int64)
+        each, spare = divmod(int(left.sum()), folds)
+        for k, hand in enumerate(hands):
+            taken = rng.multivariate_hypergeometric(left, each + ((k - first) % folds < spare))
+            left -= taken
+            hand.append((rows[taken > 0], taken[taken > 0]))
+        first += spare
+    joined = (map(np.concatenate, zip(*hand, strict=True)) for hand in hands)
+    return [Fold(k, rows, counts * 1.0) for k, (rows, counts) in enumerate(joined, start=1)]
+
+
+def as_labelled(weights: Floats, labels: object) -> list[Fold]:
+    """Make a fold of the rows that have each label."""
+    if not pd.api.types.is_list_like(labels) or np.shape(labels) != weights.shape:
+        raise BnpostError(
+            "folds must be a whole number, 2 or more, or a label for each of the "
+            f"{len(weights):,} rows."
+        )
+    picks, names = pd.Series(labels).factorize(sort=True)
+    if (unplaced := (picks < 0) & (weights > 0)).any():
+        raise BnpostError(f"folds has no label at position {unplaced.argmax():,}.")
+    groups = (np.flatnonzero((picks == k) & (weights > 0)) for k in range(len(names)))
+    named = zip(names.tolist(), groups, strict=True)
+    folds = [Fold(name, rows, weights[rows]) for name, rows in named if len(rows)]
+    if len(folds) < 2:
+        raise BnpostError("folds must put cases of the target in two folds or more.")
+    return folds
+
+
+def losses(probabilities: Floats, actual: Ints) -> Floats:
+    """Return −log of the probability that each row gave to its true state."""
+    with np.errstate(divide="ignore"):
+        return -np.log(probabilities[np.arange(len(actual)), actual])
+
+
+def calibration(probabilities: Floats, actual: Ints, counts: Floats) -> pd.DataFrame:
+    """For each state and each tenth of the probability scale, say how often the state came."""
+    size = probabilities.shape[1]
+    cells = np.minimum(probabilities * _BANDS, _BANDS - 1).astype(int) + _BANDS * np.arange(size)
+    cases, given, came = (
+        np.bincount(cells.ravel(), (counts[:, None] * values).ravel(), _BANDS * size)
+        for values in (np.ones(size), probabilities, actual[:, None] == np.arange(size))
+    )
+    used = np.flatnonzero(cases)
+    cases, share = cases[used], np.minimum(came[used] / cases[used], 1)
+    # Wilson's interval.
+    slack = NormalDist().inv_cdf(0.975) ** 2 / cases
+    reach = np.sqrt(slack * share * (1 - share) + slack**2 / 4)
+    return pd.DataFrame(
+        {
+            "state": used // _BANDS,
+            "cases": cases,
+            "predicted": given[used] / cases,
+            "observed": share,
+            "lower": np.clip((share + slack / 2 - reach) / (1 + slack), 0, share),
+            "upper": np.clip((share + slack / 2 + reach) / (1 + slack), share, 1),
+        }
+    )

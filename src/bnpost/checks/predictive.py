@@ -1,0 +1,157 @@
+"""The posterior predictive check: real one- and two-way tables against replicated ones."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bnpost.checks.replicates import Counts, Design, replicate
+from bnpost.records.cases import Cases
+from bnpost.records.domain import Domain
+from bnpost.records.mixture import Ensemble
+from bnpost.support import parallel, progress
+from bnpost.support.arrays import Floats, Ints
+from bnpost.support.errors import BnpostError
+
+ALARM_RATE = 0.05
+MAX_REPLICATED_CELLS = 2**27
+MAX_CASE_CELLS = 2**28
+
+_BATCH = 20
+_SWEEPS = 5
+# The work of one replicate by default, in steps of about a nanosecond.
+_BUDGET = 3e7
+
+
+def affordable_cases(domain: Domain, watched: tuple[int, ...]) -> int:
+    """Return how many cases can be replicated a few hundred times in seconds."""
+    states = sum(domain.cards[v] for v in watched)
+    return max(1000, int(_BUDGET / (10 * len(domain) + states**2 / 64)))
+
+
+def compare_tables(
+    ensemble: Ensemble, cases: Cases, watched: tuple[int, ...], size: int, draws: int, seed: int
+) -> pd.DataFrame:
+    """Return a row for each one- and two-way table of `size` of the cases, the worst first."""
+    _refuse_large(cases.domain, watched, size, draws)
+    first, *seeds = np.random.SeedSequence(seed).spawn(draws + 1)
+    design = Design.of(cases, watched, size, np.random.default_rng(first))
+    replicates: list[Counts] = []
+    with progress.task("Replicating the cases", draws) as advance:
+        for start in range(0, draws, _BATCH):
+            batch = seeds[start : start + _BATCH]
+            replicates += parallel.run(replicate, [(ensemble, design, each) for each in batch])
+            advance(len(batch))
+    observed = design.tables(design.codes)
+    total = np.zeros(observed.shape)
+    for counts in replicates:
+        total += counts
+    # With the real table among them, no cell that occurs has an expected count of zero.
+    expected = (total + observed) / (draws + 1)
+    blocks = _Blocks(np.array(design.cards))
+    found = np.array([blocks.deviances(counts, expected) for counts in (observed, *replicates)])
+
+    verdicts, score = _judged(found[0], found[1:], blocks.freedom())
+    described = _described(cases.domain, watched, blocks, observed, total / draws)
+    table = pd.concat([described.iloc[:, :3], verdicts, described.iloc[:, 3:]], axis=1)
+    return table.iloc[np.argsort(-score, kind="stable")].reset_index(drop=True)
+
+
+def _refuse_large(domain: Domain, watched: tuple[int, ...], size: int, draws: int) -> None:
+    states = sum(domain.cards[v] for v in watched)
+    if states**2 * draws > MAX_REPLICATED_CELLS:
+        raise BnpostError(
+            f"{draws:,} replicates of the two-way tables of {len(watched):,} variables have "
+            f"{states**2 * draws:,} cells; the limit is {MAX_REPLICATED_CELLS:,}. Check some of "
+            "them (variables=[...]), or ask for fewer draws."
+        )
+    if size * len(domain) > MAX_CASE_CELLS:
+        raise BnpostError(
+            f"A replicate of {size:,} cases has {size * len(domain):,} cells; the limit is "
+            f"{MAX_CASE_CELLS:,}. Give a smaller max_cases."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _Blocks:
+    """A matrix of states by states, seen as a table for each pair of variables."""
+
+    cards: Ints
+
+    @property
+    def starts(self) -> Ints:
+        return self.cards.cumsum() - self.cards
+
+    @property
+    def pairs(self) -> tuple[Ints, ...]:
+        return np.triu_indices(len(self.cards))
+
+    def freedom(self) -> Ints:
+        """Return each table's degrees of freedom."""
+        first, second = self.pairs
+        free = self.cards - 1
+        return np.maximum(free[first] * np.where(first == second, 1, free[second]), 1)
+
+    def deviances(self, counts: Counts, expected: Floats) -> Floats:
+        """Return G² = 2 Σ [n log(n / m) − n + m] for each table.
+
+        A two-way table's m is first scaled to its own margins, which leaves only the dependence.
+        """
+        margins = np.add.reduceat(counts, self.starts, axis=1)
+        fitted = expected
+        # The matrices are symmetric, so a transpose lets the same lines fit the columns.
+        for _ in range(2 * _SWEEPS):
+            sums = np.add.reduceat(fitted, self.starts, axis=1)
+            factors = np.divide(margins, sums, out=np.zeros_like(sums), where=sums > 0)
+            fitted = (fitted * np.repeat(factors, self.cards, axis=1)).T
+        np.fill_diagonal(fitted, expected.diagonal())
+        ratios = np.divide(counts, fitted, out=np.ones_like(fitted), where=counts > 0)
+        terms = 2 * (counts * np.log(ratios) - counts + fitted)
+        tables = np.add.reduceat(np.add.reduceat(terms, self.starts, axis=0), self.starts, axis=1)
+        # Rounding lets equal tables tie.
+        return np.asarray(np.maximum(tables[self.pairs], 0).round(9))
+
+
+def _judged(observed: Floats, replicated: Floats, freedom: Ints) -> tuple[pd.DataFrame, Floats]:
+    """Compare each real deviance with its replicates, and with the worst of each replicate.
+
+    The cube root of Wilson and Hilferty puts tables of all sizes on one scale. The scale only
+    shares the false alarms out among the tables: their rate comes from the replicates.
+    """
+    mean = np.maximum(replicated.mean(axis=0), 1)
+    spread = np.sqrt(2 / (9 * np.minimum(mean, freedom)))
+    centre = 1 - spread**2
+    score = (np.cbrt(observed / mean) - centre) / spread
+    worst = np.sort(((np.cbrt(replicated / mean) - centre) / spread).max(axis=1))
+    draws = len(worst)
+    adjusted = (1 + draws - worst.searchsorted(score)) / (1 + draws)
+    critical = worst[-int(ALARM_RATE * (draws + 1))]
+    columns = {
+        "discrepancy": observed,
+        "expected": replicated.mean(axis=0),
+        "limit": mean * np.maximum(centre + critical * spread, 0) ** 3,
+        "p_value": (1 + (replicated >= observed).sum(axis=0)) / (1 + draws),
+        "adjusted": adjusted,
+        "flagged": score > critical,
+    }
+    return pd.DataFrame(columns), score
+
+
+def _described(
+    domain: Domain, watched: tuple[int, ...], blocks: _Blocks, observed: Counts, predicted: Floats
+) -> pd.DataFrame:
+    """Name each table, and the cell in it that is furthest from its prediction."""
+    variables = [domain.variables[v] for v in watched]
+    starts = blocks.starts
+    spans = [slice(start, start + card) for start, card in zip(starts, blocks.cards, strict=True)]
+    # Square roots give counts of any size the same noise. Off the diagonal, a one-way table is 0.
+    gaps = np.abs(np.sqrt(observed) - np.sqrt(predicted))
+    rows = []
+    for i, j in zip(*blocks.pairs, strict=True):
+        block, one, other = (spans[i], spans[j]), variables[i], variables[j]
+        a, b = divmod(int(gaps[block].argmax()), len(other.states))
+        cell = f"{one.name}={one.states[a]}" + f", {other.name}={other.states[b]}" * int(i != j)
+        names = one.name, other.name if i != j else ""
+        counts = observed[block]
+        rows.append((*names, counts.sum(), cell, counts[a, b], predicted[block][a, b]))
+    return pd.DataFrame(rows, columns=["first", "second", "cases", "cell", "observed", "predicted"])

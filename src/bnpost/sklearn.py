@@ -1,0 +1,143 @@
+"""A scikit-learn classifier. It needs the extra: ``pip install 'bnpost[sklearn]'``."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import (
+    check_array,
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+    validate_data,
+)
+
+from bnpost.api.cases import read_cases
+from bnpost.api.learner import learner
+from bnpost.formats.tables.deciding import FEW_VALUES
+from bnpost.records.domain import Variable
+from bnpost.records.knowledge import Constraints, StructurePrior
+from bnpost.records.priors import TablePrior
+from bnpost.support.arrays import Floats
+from bnpost.support.errors import listing, warn
+
+__all__ = ["BayesianNetworkClassifier"]
+
+
+class BayesianNetworkClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Predict a class from the posterior over Bayesian networks.
+
+    Columns may hold text, categories or numbers, and any cell may be missing. The variables are
+    named as the columns of `X`, or x0, x1, …; the class is named as `y`, or "y".
+
+    Parameters
+    ----------
+    structure : Structure or list of (parent, child), optional
+        Learn only this structure's tables. By default, average over structures.
+    prior, constraints, structure_prior, method, seed : optional
+        As for `bnpost.learn`.
+    bins : int
+        The number of bins for a numeric column that has fractions or more than 12 values.
+
+    Attributes
+    ----------
+    posterior_ : Posterior
+        What was learned. Put other questions to it.
+    classes_ : ndarray
+        The classes, in the order of the columns of `predict_proba`.
+    target_ : str
+        The name of the class in `posterior_`.
+    """
+
+    def __init__(
+        self,
+        *,
+        structure: object = None,
+        prior: TablePrior | None = None,
+        constraints: Constraints | None = None,
+        structure_prior: StructurePrior | None = None,
+        method: str = "auto",
+        bins: int = 4,
+        seed: int = 0,
+    ) -> None:
+        self.structure = structure
+        self.prior = prior
+        self.constraints = constraints
+        self.structure_prior = structure_prior
+        self.method = method
+        self.bins = bins
+        self.seed = seed
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn the bins, the structure and the tables."""
+        learn = learner(
+            self.structure,
+            self.prior,
+            self.constraints,
+            self.structure_prior,
+            self.method,
+            self.seed,
+        )
+        frame = self._frame(X, y=y, reset=True)
+        target = name if isinstance(name := getattr(y, "name", None), str) else "y"
+        while target in frame:
+            target += "_"
+        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
+        check_consistent_length(frame, y)
+        check_classification_targets(y)
+        classes, picks = np.unique(y, return_inverse=True)
+        bins = {str(name): self.bins for name, column in frame.items() if _is_measure(column)}
+        frame[target] = pd.Categorical.from_codes(picks, pd.Index(classes))
+        self.posterior_ = learn(read_cases(frame, bins=bins, states={target: classes}))
+        self.classes_, self.target_ = classes, target
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return each row's posterior predictive probability of each class.
+
+        A value that `fit` never saw is taken as missing, with a warning.
+        """
+        check_is_fitted(self)
+        frame = self._frame(X, reset=False)
+        for variable in self.posterior_._domain.variables:
+            if variable.name in frame and not variable.bins:
+                frame[variable.name] = _without_novelties(frame[variable.name], variable)
+        return self.posterior_.predict(frame, self.target_).to_numpy(copy=True)
+
+    def predict(self, X: Any) -> Any:
+        """Return each row's most probable class."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def _frame(self, X: Any, **options: Any) -> pd.DataFrame:
+        """Return a frame of our own with the names that `fit` saw. A frame keeps its types."""
+        if not isinstance(X, pd.DataFrame) or X.empty:
+            # NumPy would turn the numbers in a list of mixed rows into text.
+            cells = np.array(X, dtype=object) if isinstance(X, list) else X
+            checked = check_array(cells, dtype=None, ensure_all_finite=False, estimator=self)
+            frame = pd.DataFrame(checked).infer_objects()
+        else:
+            frame = X.copy()
+        validate_data(self, X, skip_check_array=True, **options)
+        names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(frame.shape[1])])
+        return frame.set_axis(list(names), axis=1)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+
+def _is_measure(column: "pd.Series[Any]") -> bool:
+    if column.dtype.kind not in "iuf":
+        return False
+    return column.nunique() > FEW_VALUES or bool((column.dropna() % 1).any())
+
+
+def _without_novelties(column: "pd.Series[Any]", variable: Variable) -> "pd.Series[Any]":
+    if not (new := [v for v in column.dropna().unique().tolist() if variable.match(v) is None]):
+        return column
+    warn(f"In {variable.name!r}, {listing(new)} never occurred in fit and was taken as missing.")
+    return column.astype(object).mask(column.isin(new))
