@@ -9,7 +9,7 @@ import pandas as pd
 
 from bnpost.formats.tables.table import Table, check_names, check_size
 from bnpost.support import progress
-from bnpost.support.errors import BnpostError
+from bnpost.support.errors import BnpostError, listing
 from bnpost.support.files import as_path
 
 _Result = TypeVar("_Result")
@@ -77,7 +77,8 @@ class Partitions:
 
 
 def _read_folder(folder: Path) -> Any:
-    if not any(path.suffix in _SUFFIXES for path in folder.rglob("*")):
+    files = sorted(path for path in folder.rglob("[!._]*") if path.suffix in _SUFFIXES)
+    if not (files := [path for path in files if path.is_file()]):
         raise BnpostError(
             f"{folder} is a folder with no Parquet files in it. Give the path of one table, or of "
             "a folder of .parquet files."
@@ -88,6 +89,7 @@ def _read_folder(folder: Path) -> Any:
         raise BnpostError(
             "Reading a folder of Parquet files needs Dask: pip install 'bnpost[dask]'."
         ) from error
+    _refuse_unlike(files)
     try:
         # Left alone, Dask turns dates and booleans with gaps into text, and sizes partitions by
         # their bytes on disk, which for a few repeated states are a hundredth of those in memory.
@@ -95,3 +97,22 @@ def _read_folder(folder: Path) -> Any:
             return dask.dataframe.read_parquet(folder, split_row_groups=True)
     except (OSError, ValueError) as error:
         raise BnpostError(f"Cannot read {folder}: {error}") from error
+
+
+def _refuse_unlike(files: list[Path]) -> None:
+    """Refuse files whose columns differ: Dask would drop those that the first one lacks."""
+    import pyarrow.parquet
+
+    first = None
+    for file in files:
+        try:
+            schema = pyarrow.parquet.read_schema(file)
+        except (OSError, pyarrow.ArrowException) as error:
+            raise BnpostError(f"Cannot read {file}: {error}") from error
+        names = {name for name in schema.names if not name.startswith("__index_level_")}
+        first = names if first is None else first
+        if names != first:
+            raise BnpostError(
+                f"Only one of {files[0]} and {file} has {listing(sorted(names ^ first))}. All the "
+                "files of a folder must have the same columns."
+            )

@@ -1,0 +1,186 @@
+import numpy as np
+import pandas as pd
+import pytest
+from brute import random_frame
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.stats import binomtest
+from sklearn.metrics import accuracy_score, log_loss
+
+import bnpost as bp
+from bnpost.checks.folds import deal
+
+pytestmark = pytest.mark.filterwarnings("ignore::bnpost.BnpostWarning")
+EDGES = [("V1", "V0"), ("V0", "V2")]
+
+
+@pytest.fixture(scope="module")
+def frame():
+    return random_frame(3, 240, size=3, density=1.0)
+
+
+@pytest.fixture(scope="module")
+def result(frame):
+    return bp.cross_validate(frame, "V0", folds=3)
+
+
+def measured(rows=90):
+    rng = np.random.default_rng(0)
+    size = rng.exponential(size=rows)
+    return pd.DataFrame({"Size": size, "Big": size + rng.normal(0, 0.4, rows) > 1})
+
+
+def assert_each_fold_is_learned_from_the_rest(result, frame, **reading):
+    for _, held in result.predictions.groupby("fold"):
+        post = bp.learn(bp.read_cases(frame.drop(held.index), **reading))
+        right = post.predict(frame.loc[held.index], result.target)
+        np.testing.assert_allclose(result.probabilities.loc[held.index], right)
+
+
+def test_each_fold_is_predicted_by_a_posterior_that_never_saw_it(result, frame):
+    assert result.predictions.index.equals(frame.index)
+    assert_each_fold_is_learned_from_the_rest(result, frame)
+
+
+@pytest.mark.parametrize(
+    "reading", [{}, {"bins": {"Size": 3}}, {"bins": {"Size": [1]}}, {"missing_as_state": True}]
+)
+def test_bins_are_learned_inside_each_fold(reading):
+    frame = measured()
+    frame.loc[::7, "Size"] = np.nan if "missing_as_state" in reading else 0.5
+    result = bp.cross_validate(frame, "Big", folds=3, **reading)
+    assert_each_fold_is_learned_from_the_rest(result, frame, **reading)
+
+
+def test_cases_that_are_binned_already_say_so():
+    cases = bp.read_cases(measured(), bins={"Size": 3})
+    with pytest.warns(bp.BnpostWarning) as caught:
+        bp.cross_validate(cases, "Big", folds=2)
+    assert any("'Size' were set before" in str(each.message) for each in caught)
+
+
+def test_scores_equal_scikit_learns(result, frame):
+    actual, given = frame["V0"].astype(str), result.probabilities
+    assert result.log_loss == pytest.approx(log_loss(actual, given))
+    assert result.accuracy == pytest.approx(accuracy_score(actual, given.idxmax(axis=1)))
+    each = -np.log(result.predictions["probability"])
+    assert result.log_loss_error == pytest.approx(each.sem())
+    by_fold = each.groupby(result.predictions["fold"]).mean()
+    np.testing.assert_allclose(result.folds["log_loss"], by_fold)
+
+
+def test_the_baseline_is_the_network_with_no_edges(result, frame):
+    empty = bp.cross_validate(frame, "V0", folds=3, structure=[])
+    assert result.baseline_log_loss == pytest.approx(empty.log_loss)
+    assert result.baseline_accuracy == pytest.approx(empty.accuracy)
+
+
+def test_calibration_counts_each_tenth(result, frame):
+    for band in result.calibration.itertuples():
+        inside = (result.probabilities[band.state] * 10).astype(int) == int(band.predicted * 10)
+        test = binomtest(int((frame["V0"][inside] == band.state).sum()), int(inside.sum()))
+        assert (band.cases, band.observed) == (test.n, pytest.approx(test.statistic))
+        assert (band.lower, band.upper) == pytest.approx(test.proportion_ci(method="wilson"))
+
+
+def test_the_cases_of_one_row_are_dealt_singly(frame):
+    counted = frame.value_counts().reset_index()
+    result = bp.cross_validate(counted, "V0", folds=3, counts="count", structure=EDGES)
+    dealt = result.predictions
+    assert dealt.index.has_duplicates
+    for fold, held in dealt.groupby("fold"):
+        rest = counted.assign(count=counted["count"].sub(held["cases"], fill_value=0))
+        right = bp.fit(EDGES, bp.read_cases(rest, counts="count")).predict(counted, "V0")
+        found = result.probabilities[(dealt["fold"] == fold).to_numpy()]
+        np.testing.assert_allclose(found, right.loc[held.index])
+    cases = bp.read_cases(frame)
+    assert bp.cross_validate(cases, "V0", folds=3, structure=EDGES).log_loss == pytest.approx(
+        result.log_loss
+    )
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(
+    st.lists(st.tuples(st.integers(0, 9), st.integers(0, 2)), min_size=1, max_size=12),
+    st.integers(2, 5),
+)
+def test_dealing_uses_each_case_once_and_evenly(rows, folds):
+    weights, strata = np.array([*rows, (5, 0)]).T
+    held = np.zeros((folds, len(weights)))
+    for k, fold in enumerate(deal(weights * 1.0, strata, np.arange(len(weights)), folds, 0)):
+        held[k, fold.rows] = fold.counts
+    np.testing.assert_array_equal(held.sum(axis=0), weights)
+    for chosen in (strata >= 0, strata == 0, strata == 1):
+        assert np.ptp(held[:, chosen].sum(axis=1)) <= 1
+
+
+def test_only_the_seed_changes_the_folds():
+    frame = measured()
+    shuffled = frame.sample(frac=1, random_state=1).iloc[:, ::-1]
+    first, second, other = (
+        bp.cross_validate(table, "Big", folds=3, seed=seed).predictions.sort_index()
+        for table, seed in ((frame, 0), (shuffled, 0), (frame, 1))
+    )
+    pd.testing.assert_frame_equal(first, second)
+    assert not first["fold"].equals(other["fold"])
+
+
+def test_a_state_in_one_fold_only_gets_its_prior_share():
+    frame = pd.DataFrame({"A": list("aabbc"), "Y": list("xxyyz")})
+    result = bp.cross_validate(frame, "Y", folds=list("pqpqr"), structure=[("A", "Y")])
+    assert result.folds.index.tolist() == ["p", "q", "r"]
+    assert result.folds.loc["r", "log_loss"] == pytest.approx(np.log(3))
+
+
+def test_missing_and_set_targets_are_not_scored():
+    frame = pd.DataFrame({"A": list("abababab"), "Y": [*"xyxyxyx", None], "set": ""})
+    frame.loc[[0, 1], "set"] = ["Y", "A"]
+    result = bp.cross_validate(frame, "Y", folds=2, structure=[("A", "Y")], interventions="set")
+    assert result.predictions.index.tolist() == [1, 2, 3, 4, 5, 6]
+    assert any("In 2 cases" in note for note in result.notes)
+
+
+def test_the_plot_shows_the_table_and_keeps_text_as_text():
+    frame = pd.DataFrame({"A": list("ab") * 10, "$Y^$": ["$_$", "z$^$"] * 10})
+    result = bp.cross_validate(frame, "$Y^$", folds=2)
+    figure = result.plot()
+    figure.draw_without_rendering()
+    curve = figure.axes[0].containers[0].lines[0]
+    shown = result.calibration.query("state == 'z$^$'")
+    np.testing.assert_allclose(curve.get_xydata(), shown[["predicted", "observed"]])
+
+
+def test_results_are_copies(result):
+    before = result.log_loss
+    given = result.probabilities
+    given.iloc[:] = 0.5
+    assert result.log_loss == before
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"target": "v0"}, "Did you mean 'V0'"),
+        ({"folds": 1}, "2 or more"),
+        ({"folds": 2.5}, "whole number"),
+        ({"folds": 500}, "as many cases"),
+        ({"folds": [1, 2]}, "each of the 240 rows"),
+        ({"folds": [1] * 240}, "two folds"),
+        ({"folds": [1, None] * 120}, "position 1"),
+        ({"fold": 3}, "Did you mean 'folds'"),
+        ({"ignore": ["V0"]}, "left out"),
+        ({"structure": EDGES, "method": "exact"}, "no structure is learned"),
+        ({"structure": [("V0", "V9")]}, "Unknown variable 'V9'"),
+    ],
+)
+def test_refusals(frame, options, message):
+    with pytest.raises(bp.BnpostError, match=message):
+        bp.cross_validate(frame, **{"target": "V0", **options})
+
+
+def test_fractional_counts_need_labelled_folds(frame):
+    halves = frame.assign(w=0.5)
+    with pytest.raises(bp.BnpostError, match="whole counts"):
+        bp.cross_validate(halves, "V0", counts="w")
+    result = bp.cross_validate(halves, "V0", counts="w", folds=[0, 1] * 120, structure=EDGES)
+    assert result.folds["cases"].tolist() == [60, 60]
