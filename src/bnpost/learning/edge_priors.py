@@ -57,9 +57,14 @@ def _fitted(space: Space, stated: _Stated, names: Sequence[str]) -> Floats:
         return sums.log_total - steps * unit @ wanted, (sums.edges()[edges] - wanted) * unit
 
     bounds = [(-_REACH / each, _REACH / each) for each in unit]
-    options = {"ftol": 0.0, "gtol": 1e-9, "maxiter": 300}
-    start = np.zeros(len(wanted))
-    result = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    result = minimize(
+        objective,
+        np.zeros(len(wanted)),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=bounds,
+        options={"ftol": 0.0, "gtol": 1e-9, "maxiter": 300},
+    )
     if missed := [
         e for e, gap in zip(stated, result.jac / unit, strict=True) if abs(gap) > _TOLERANCE
     ]:

@@ -5,8 +5,6 @@ Each member of a layer has its parents in the earlier layers, and one at least i
 
 import math
 
-import numpy as np
-
 from bnpost.learning.exact.lattice import Terms, expand, squeeze
 from bnpost.support.arrays import Floats, Ints
 from bnpost.support.compiled import kernel
@@ -46,7 +44,8 @@ def _parents(weights: Floats, sums: Floats, placed: int, latest: int, uniform: f
     log_unit = sums[placed]
     # The bits of `latest` go first, so the sets that miss it are the start of the distribution.
     missed = math.exp(sums[placed ^ latest] - log_unit)
-    target, taken, free = missed + uniform * (1 - missed), np.int64(0), placed
+    target, free = missed + uniform * (1 - missed), placed
+    taken = placed & 0  # with a literal zero, Numba would compile `_mass` twice
     while free:
         bits = free & latest if free & latest else free
         bit = bits & -bits
@@ -55,7 +54,7 @@ def _parents(weights: Floats, sums: Floats, placed: int, latest: int, uniform: f
         if target >= without:
             target -= without
             taken |= bit
-    return int(taken)
+    return taken
 
 
 @kernel

@@ -1,6 +1,7 @@
 """From cases to the exact posterior, or to the best structure alone."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -62,20 +63,8 @@ def _by_subsets(scorer: Scorer, space: Space, draws: int, seed: int) -> Learned:
     ranking = _ranking([best, *leading], table, sums.log_total, scorer, space)
     log_total = None
     if len(space) <= _MAX_NORMALISED:
-        log_total = (
-            sums.log_total + math.fsum(peaks.flat) - Sums(prior_table(space, cards)).log_total
-        )
-    notes = [
-        "Edge and structure probabilities are exact. Answers, paths and blankets average over "
-        f"{draws:,} independent draws of the structure."
-    ]
-    if ranking.probability.sum() < 1 - ranking.probability[min(9, len(ranking.dags) - 1)]:
-        notes.append(
-            "The best structure is proven. The runners-up are the best of those drawn or near "
-            "one drawn, so the list may have gaps."
-        )
-    if _has_oversized(space, cards):
-        notes.append(enumeration.OVERSIZED)
+        log_prior = Sums(prior_table(space, cards)).log_total
+        log_total = sums.log_total + math.fsum(peaks.flat) - log_prior
     return Learned(
         method="exact",
         mixture=Mixture.of(drawn, frequencies.astype(float)),
@@ -83,7 +72,7 @@ def _by_subsets(scorer: Scorer, space: Space, draws: int, seed: int) -> Learned:
         ranking=ranking,
         edges=np.where(space.required, 1.0, sums.edges()),
         log_total=log_total,
-        notes=tuple(notes),
+        notes=tuple(_notes(draws, ranking, space, cards)),
     )
 
 
@@ -101,6 +90,21 @@ def _ranking(
     dags = list(dict.fromkeys([starts[0], *neighbourhood(scorer, space, starts, _RANKED)]))
     log_posterior = np.minimum(weigh(table, masks_of(dags)) - log_total, 0.0)
     return rank(dags, np.array([scorer.dag(dag) for dag in dags]), log_posterior, _RANKED)
+
+
+def _notes(draws: int, ranking: Ranking, space: Space, cards: tuple[int, ...]) -> Iterator[str]:
+    yield (
+        "Edge and structure probabilities are exact. Answers, paths and blankets average over "
+        f"{draws:,} independent draws of the structure."
+    )
+    # A structure that was missed has at most the probability that the ranking leaves over.
+    if 1 - ranking.probability.sum() > max(ranking.probability[:10].min(), 1e-9):
+        yield (
+            "The best structure is proven. The runners-up are the best of those drawn or near "
+            "one drawn, so the list may have gaps."
+        )
+    if _has_oversized(space, cards):
+        yield enumeration.OVERSIZED
 
 
 def _has_oversized(space: Space, cards: tuple[int, ...]) -> bool:

@@ -86,7 +86,8 @@ class Sums:
                 jobs = [(order[i : i + _DRAWS], uniforms) for i in range(0, len(order), _DRAWS)]
                 parallel.run_here(add_layer, jobs)
                 advance(1)
-        return masks[(placed == everything) & np.isfinite(weigh(self._table, masks))]
+        valid = (placed == everything) & np.isfinite(weigh(self._table, masks))
+        return masks.compress(valid, axis=0)
 
 
 def best_dag(table: Floats) -> Dag:

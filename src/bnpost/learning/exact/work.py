@@ -105,7 +105,8 @@ def scoring_seconds(cases: Cases, prior: TablePrior, space: Space) -> float:
             seconds += sets * (5e-5 * size + 5e-9 * members * rows + 2e-8 * cells)
         else:
             # A set's entries also tell apart the variables after its last, size / members or so.
-            seconds += sets * (3e-7 + 4e-9 * min(rows, cells * card ** (2 * size / members - 2)))
+            entries = cells * card ** min(2 * size / members - 2, _HOPELESS)
+            seconds += sets * (3e-7 + 4e-9 * min(rows, entries))
     return seconds
 
 
