@@ -125,7 +125,7 @@ ROUTES = {
     "compiled": COMPILED,
     "compiled in a small space": [*COMPILED, (crowd, "BATCH_CELLS", 2**7)],
     "compiled, then logarithms": [*COMPILED, (crowd, "LEAST_SAFE", 1e-3)],
-    "small batches": [(batches, "BATCH_CELLS", 2**12), (averaging, "BATCH_CELLS", 2**10)],
+    "small batches": [(batches, "BATCH_CELLS", 2**15), (averaging, "BATCH_CELLS", 2**11)],
     "logarithms": [(contraction, "LEAST_SAFE", 2.0)],
     "own blocks": [(rows, "_LEAST_ROWS", 2), (rows, "_LEAST_PAIRS", 2)],
 }

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pandas as pd
@@ -26,7 +26,7 @@ def product(levels: Sequence[pd.Index]) -> pd.Index:
     if len(levels) == 1:
         return levels[0]
     codes = np.indices([len(level) for level in levels]).reshape(len(levels), -1)
-    return pd.MultiIndex(levels, list(codes), names=[level.name for level in levels])
+    return pd.MultiIndex(cast(Any, levels), list(codes), names=[level.name for level in levels])
 
 
 def bounds(draws: Floats, level: float) -> Floats:

@@ -20,6 +20,7 @@ from bnpost.support.errors import BnpostError, listing
 Assignment = Mapping[str, object]
 Likelihood = Mapping[Any, float] | Sequence[float]
 SoftFindings = Mapping[str, Likelihood | Sequence[Likelihood]]
+Named = tuple[dict[str, State], dict[str, State], dict[str, dict[State, float]]]
 
 # Finding the culprits among impossible findings takes a query for each.
 _MOST_SUSPECTS = 60
@@ -72,7 +73,7 @@ class Findings:
         given = {v: code for v, code in self.given.items() if v in kept}
         return replace(self, given=given, soft={v: self.soft[v] for v in self.soft if v in kept})
 
-    def named(self) -> tuple[dict[str, State], dict[str, State], dict[str, dict[State, float]]]:
+    def named(self) -> Named:
         """Return `given`, `do` and `soft` by name."""
         soft = {
             variable.name: dict(zip(variable.states, np.exp(logs).tolist(), strict=True))

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from bnpost.api.answer import heading
-from bnpost.api.findings import Assignment, Findings, SoftFindings
+from bnpost.api.findings import Assignment, Findings, Named, SoftFindings
 from bnpost.inference import averaging
 from bnpost.inference.evidence import Evidence
 from bnpost.inference.targets import Targets
@@ -88,7 +87,9 @@ class Inquiry:
         """Write the probability of a subject given the findings."""
         return heading(subject, *self.findings.named())
 
-    def conditions(self, about: Iterable[int], *notes: str) -> tuple[Any, ...]:
+    def conditions(
+        self, about: Iterable[int], *notes: str
+    ) -> tuple[*Named, float, tuple[str, ...]]:
         """Return the fields that every result starts with, for a result about these variables."""
         findings = self.findings
         named = {*about, *findings.fixed, *findings.soft}

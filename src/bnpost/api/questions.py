@@ -142,8 +142,7 @@ class Questions(Answerer):
         """
         v = self._domain.id(target, "target")
         inquiry = self._inquiry(level=level, draws=draws, seed=seed)
-        coded = encode_rows(rows, self._domain, self._cases)
-        coded.codes[:, v] = -1
+        coded = encode_rows(rows, self._domain, self._cases, skip=[target])
         return prediction.predict(inquiry, coded, v, bool(bounds))
 
     def log_probability(self, rows: object) -> "pd.Series[float]":

@@ -8,17 +8,25 @@ number n, holds the variables that are kept. Scopes are rows of ids that end at 
 import numpy as np
 
 from bnpost.support.arrays import Bools, Floats, Ints
-from bnpost.support.compiled import inner, kernel, leaf
+from bnpost.support.compiled import kernel, leaf
 
 # A call returns after about this many cells of work, so that Ctrl-C is heard.
 _BUDGET = 2**26
 _MOST_AXES = 24
 
+# values, scopes, starts, shapes, columns. Table t lies in `values` from `starts[t]`, with the axes
+# (*scopes[t], *shapes[t]): the last two are version and column. Row r reads `columns[r, t]`.
+_Tables = tuple[Floats, Ints, Ints, Ints, Ints]
+# cards, the row's known states, each variable's rank in the order, its clique, where that starts
+# and ends in the workspace, and two scratch arrays
+_Tree = tuple[Ints, Ints, Ints, Ints, Ints, Ints, Ints]
+
 
 @kernel
 def eliminate(
     cards: Ints,
-    tables: tuple[Floats, Ints, Ints, Ints, Ints],
+    tables: _Tables,
+    known: Ints,
     members: Ints,
     versions: Ints,
     targets: Ints,
@@ -27,69 +35,63 @@ def eliminate(
     index: Ints,
     out: Floats,
 ) -> int:
-    """Add P(targets, evidence) to `out` (member, cell, row), and count the members done.
+    """Add P(targets, evidence) to `out` (member, row, cell), and count the members done.
 
-    `tables` is (values, scopes, starts, shapes, columns). Table t lies in `values` from
-    `starts[t]`, with the axes (*scopes[t], *shapes[t]), and row r reads `columns[t, r]` of its
-    last. A member too wide for `work` is left at zero.
+    `known` (row, variable) has the one state that a row allows, or −1: such a variable joins no
+    clique. A member too wide for `work` is left at zero.
     """
-    n, rows = len(cards), out.shape[2]
+    n = len(cards)
     keep = targets[: 0 if apart else len(targets)]
-    strides = np.zeros(n, np.int64)
+    near, weights = np.zeros((n, n), np.bool_), np.zeros(n, np.float64)
+    order, rank, strides = np.zeros(n, np.int64), np.zeros(n + 1, np.int64), np.zeros(n, np.int64)
+    cliques, places = np.zeros((n + 1, _MOST_AXES + 1), np.int64), np.zeros((n + 1, 2), np.int64)
     spent = 0
     for k in range(len(members)):
         if spent > _BUDGET:
             return k
-        order, rank, cliques, places = _triangulate(cards, tables[1], members[k], keep)
-        cells = places[n, 1]
-        if not 0 < cells <= len(index):
-            continue
-        height = min(rows, len(work) // cells)
-        for top in range(0, rows, height):
-            tall = min(height, rows - top)
-            psi = work[: cells * tall].reshape(cells, tall)
-            work[: cells * tall] = 1.0
-            tree = (cards, rank, cliques, places, strides, index)
-            _enter(tree, psi, tables, members[k], versions[k], top)
-            _collect(tree, psi, order)
+        for r in range(len(known)):
+            tree = (cards, known[r], rank, cliques, places, strides, index)
+            _moralise(tables[1], members[k], known[r], near)
+            steps = _triangulate(tree, near, weights, keep, order)
+            if steps < 0 or places[n, 1] > len(work):
+                break
+            work[: places[n, 1]] = 1.0
+            _enter(tree, work, tables, members[k], versions[k], r)
+            _collect(tree, work, order[:steps])
             if apart:
-                _distribute(tree, psi, order)
-            _read(tree, psi, targets, apart, out[k], top)
-        spent += cells * rows
+                _distribute(tree, work, order[:steps])
+            _read(tree, work, targets, apart, out[k, r])
+            spent += places[n, 1] + n * n
     return len(members)
 
 
-# cards, rank, cliques, places, and the scratch arrays strides and index
-_Tree = tuple[Ints, Ints, Ints, Ints, Ints, Ints]
-
-
-@inner
-def _triangulate(
-    cards: Ints, scopes: Ints, member: Ints, keep: Ints
-) -> tuple[Ints, Ints, Ints, Ints]:
-    """Eliminate the variable with the smallest clique, again and again.
-
-    Returns the order, each variable's rank in it, the cliques, and where each clique's cells start
-    and end. Its message follows it. The last end is zero if a clique is too wide.
-    """
-    n = len(cards)
-    near = np.zeros((n, n), np.bool_)
+@leaf
+def _moralise(scopes: Ints, member: Ints, known: Ints, near: Bools) -> None:
+    for a in range(len(near)):
+        for b in range(len(near)):
+            near[a, b] = False
     for table in member:
-        for a in scopes[table]:
-            for b in scopes[table]:
-                if a >= 0 and b >= 0:
-                    near[a, b] = True
-    rank, order = np.zeros(n + 1, np.int64), np.zeros(n, np.int64)
-    cliques, places = np.zeros((n + 1, _MOST_AXES + 1), np.int64), np.zeros((n + 1, 2), np.int64)
-    weights = np.zeros(n, np.float64)  # zero for a variable that is absent, kept or gone
-    for v in range(n):
-        weights[v] = _weight(cards, near, v) if near[v, v] else 0.0
-    rank[:] = n
-    root = 1
-    for axis, v in enumerate(keep):
-        weights[v], cliques[n, axis] = 0.0, v
-        root *= cards[v]
-    cliques[n, len(keep)] = -1
+        for i in range(scopes.shape[1]):
+            a = scopes[table, i]
+            if a < 0:
+                break
+            if known[a] < 0:
+                for j in range(i + 1):
+                    b = scopes[table, j]
+                    near[a, b] = near[b, a] = known[b] < 0
+
+
+@leaf
+def _triangulate(tree: _Tree, near: Bools, weights: Floats, keep: Ints, order: Ints) -> int:
+    """Eliminate the variable with the smallest clique each time. Count them, or give −1."""
+    cards, _, rank, cliques, places, _, _ = tree
+    n = len(cards)
+    for v in range(n):  # the weight of a variable that is absent, kept or gone is zero
+        weights[v], rank[v] = _weight(cards, near, v) if near[v, v] else 0.0, n
+    rank[n], cliques[n, len(keep)], root = n, -1, 1
+    for axis in range(len(keep)):
+        weights[keep[axis]], cliques[n, axis] = 0.0, keep[axis]
+        root *= cards[keep[axis]]
 
     steps = cells = 0
     for _ in range(n):
@@ -97,23 +99,24 @@ def _triangulate(
         if v < 0:
             break
         if weights[v] > 2.0**_MOST_AXES:
-            return order, rank, cliques, places
+            return -1
         cliques[v, 0], width, size = v, 1, 1
         for u in range(n):
             if near[v, u] and u != v:
                 cliques[v, width], near[u, v] = u, False
                 width, size = width + 1, size * cards[u]
         cliques[v, width], weights[v] = -1, 0.0
-        for a in cliques[v, 1:width]:
-            for b in cliques[v, 1:width]:
-                near[a, b] = True
-            if weights[a] > 0:
-                weights[a] = _weight(cards, near, a)
+        for i in range(1, width):
+            u = cliques[v, i]
+            for j in range(1, width):
+                near[u, cliques[v, j]] = True
+            if weights[u] > 0:
+                weights[u] = _weight(cards, near, u)
         places[v, 0], places[v, 1] = cells, cells + size * cards[v]
         order[steps], rank[v] = v, steps
-        steps, cells = steps + 1, places[v, 1] + 2 * size  # a message each way
+        steps, cells = steps + 1, places[v, 1] + 2 * size  # a message each way follows the clique
     places[n, 0], places[n, 1] = cells, cells + root
-    return order[:steps], rank, cliques, places
+    return steps
 
 
 @leaf
@@ -136,100 +139,100 @@ def _lightest(weights: Floats) -> int:
 
 @leaf
 def _locate(tree: _Tree, scope: Ints) -> tuple[int, int]:
-    """Find the clique that takes a factor, and put the factor's cell for each of its in `index`."""
-    cards, rank, cliques, _, strides, index = tree
+    """Return the start and size of the clique that takes a factor, and fill `index`.
+
+    That is, for each cell of the clique, the factor's cell.
+    """
+    cards, known, rank, cliques, places, strides, index = tree
     home, width = len(cards), 0
     while scope[width] >= 0:
         if rank[scope[width]] < rank[home]:
             home = scope[width]
         width += 1
-    stride = 1
+    index[0], stride = 0, 1
     for axis in range(width - 1, -1, -1):
-        strides[scope[axis]] = stride
-        stride *= cards[scope[axis]]
-    depth = 0
+        v = scope[axis]
+        if known[v] < 0:
+            strides[v] = stride
+        else:
+            index[0] += known[v] * stride
+        stride *= cards[v]
+    depth, size = 0, 1
     while cliques[home, depth] >= 0:
         depth += 1
-    index[0], size = 0, 1
     for axis in range(depth - 1, -1, -1):
         v = cliques[home, axis]
+        stride = strides[v]
         for i in range(size * (cards[v] - 1)):
-            index[size + i] = index[i] + strides[v]
+            index[size + i] = index[i] + stride
         size, strides[v] = size * cards[v], 0
-    return tree[3][home, 0], size
+    return places[home, 0], size
 
 
 @leaf
 def _enter(
-    tree: _Tree,
-    psi: Floats,
-    tables: tuple[Floats, Ints, Ints, Ints, Ints],
-    member: Ints,
-    versions: Ints,
-    top: int,
+    tree: _Tree, work: Floats, tables: _Tables, member: Ints, versions: Ints, row: int
 ) -> None:
     values, scopes, starts, shapes, columns = tables
+    index = tree[-1]
     for place in range(len(member)):
         t = member[place]
         if t >= 0:
             first, size = _locate(tree, scopes[t])
-            start, stride = starts[t] + versions[place] * shapes[t, 1], shapes[t, 0] * shapes[t, 1]
+            start = starts[t] + versions[place] * shapes[t, 1] + columns[row, t]
+            stride = shapes[t, 0] * shapes[t, 1]
             for i in range(size):
-                cell = start + tree[5][i] * stride
-                for r in range(psi.shape[1]):
-                    psi[first + i, r] *= values[cell + columns[t, top + r]]
+                work[first + i] *= values[start + index[i] * stride]
 
 
 @leaf
-def _collect(tree: _Tree, psi: Floats, order: Ints) -> None:
-    cards, _, cliques, places, _, index = tree
+def _collect(tree: _Tree, work: Floats, order: Ints) -> None:
+    cards, _, _, cliques, places, _, index = tree
     for v in order:
         start, up = places[v, 0], places[v, 1]
         size = (up - start) // cards[v]
         for i in range(size):
-            for r in range(psi.shape[1]):
-                psi[up + i, r] = psi[up + size + i, r] = 0.0
-            for cell in range(start + i, up, size):
-                for r in range(psi.shape[1]):
-                    psi[up + i, r] += psi[cell, r]
+            total = 0.0
+            for state in range(cards[v]):
+                total += work[start + state * size + i]
+            work[up + i], work[up + size + i] = total, 0.0
         first, cells = _locate(tree, cliques[v, 1:])
         for i in range(cells):
-            for r in range(psi.shape[1]):
-                psi[first + i, r] *= psi[up + index[i], r]
+            work[first + i] *= work[up + index[i]]
 
 
 @leaf
-def _distribute(tree: _Tree, psi: Floats, order: Ints) -> None:
+def _distribute(tree: _Tree, work: Floats, order: Ints) -> None:
     """Turn each clique into the joint of its variables and all the evidence."""
-    cards, _, cliques, places, _, index = tree
+    cards, _, _, cliques, places, _, index = tree
     for step in range(len(order) - 1, -1, -1):
         v = order[step]
         start, up = places[v, 0], places[v, 1]
         size = (up - start) // cards[v]
         first, cells = _locate(tree, cliques[v, 1:])
         for i in range(cells):
-            for r in range(psi.shape[1]):
-                psi[up + size + index[i], r] += psi[first + i, r]
+            work[up + size + index[i]] += work[first + i]
         for i in range(size):
-            for r in range(psi.shape[1]):
-                sent = psi[up + i, r]
-                psi[up + i, r] = psi[up + size + i, r] / sent if sent > 0 else 0.0
-            for cell in range(start + i, up, size):
-                for r in range(psi.shape[1]):
-                    psi[cell, r] *= psi[up + i, r]
+            ratio = work[up + size + i] / work[up + i] if work[up + i] > 0 else 0.0
+            for state in range(cards[v]):
+                work[start + state * size + i] *= ratio
 
 
 @leaf
-def _read(tree: _Tree, psi: Floats, targets: Ints, apart: bool, out: Floats, top: int) -> None:
-    cards, places = tree[0], tree[3]
+def _read(tree: _Tree, work: Floats, targets: Ints, apart: bool, out: Floats) -> None:
+    cards, known, _, _, places, _, _ = tree
+    root = places[len(cards), 0]
+    if not apart:
+        for cell in range(len(out)):
+            out[cell] = work[root + cell]
+        return
     line = 0
-    for place in range(len(targets) if apart else 1):
-        home = targets[place] if apart else len(cards)
-        states = cards[home] if apart else len(out)
-        size = (places[home, 1] - places[home, 0]) // states
-        for state in range(states):
-            start = places[home, 0] + state * size
-            for cell in range(start, start + size):
-                for r in range(psi.shape[1]):
-                    out[line + state, top + r] += psi[cell, r]
-        line += states
+    for v in targets:
+        if known[v] >= 0:
+            out[line + known[v]] = work[root]
+        else:
+            size = (places[v, 1] - places[v, 0]) // cards[v]
+            for state in range(cards[v]):
+                for i in range(size):
+                    out[line + state] += work[places[v, 0] + state * size + i]
+        line += cards[v]

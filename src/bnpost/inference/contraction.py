@@ -7,6 +7,7 @@ scale.
 """
 
 from collections.abc import Callable, Sequence
+from string import ascii_letters
 from typing import NamedTuple
 
 import numpy as np
@@ -118,9 +119,11 @@ def _margins(
 
 def _plain(left: Factor, right: Factor, scope: Scope) -> Factor:
     # Labels are local to the step, so einsum's limit of 52 is never met.
-    labels = {v: i for i, v in enumerate({*left.scope, *right.scope})}
-    a, b, out = ([*[labels[v] for v in each], ...] for each in (left.scope, right.scope, scope))
-    return Factor(scope, np.einsum(left.values, a, right.values, b, out, order="C"))
+    labels = dict(zip({*left.scope, *right.scope}, ascii_letters, strict=False))
+    a, b, out = ("".join([labels[v] for v in each]) for each in (left.scope, right.scope, scope))
+    return Factor(
+        scope, np.einsum(f"{a}...,{b}...->{out}...", left.values, right.values, order="C")
+    )
 
 
 def _logged(

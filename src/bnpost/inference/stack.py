@@ -106,11 +106,11 @@ def _draw(
 ) -> Table:
     scope, alphas = sliced(ensemble, family, evidence)
     alphas = alphas.take(versions, -1)
-    state = evidence.seen.get(scope[-1], ())
-    if len(state) != 1:
+    codes = evidence.seen.get(scope[-1])
+    if codes is None or len(codes) > 1:
         return _entered(scope, log_dirichlet(alphas, rng, -2), evidence)
     # Only one state is read, and its share is a Beta: the others can be drawn as one.
-    pair = np.stack([alphas[..., state[0], :], np.delete(alphas, state[0], -2).sum(-2)])
+    pair = np.stack([alphas.take(codes[0], -2), np.delete(alphas, codes[0], -2).sum(-2)])
     return _entered(scope[:-1], log_dirichlet(pair, rng, 0)[0], evidence)
 
 
