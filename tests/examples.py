@@ -3,6 +3,7 @@
 import html
 import re
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +43,7 @@ def awkward():
     for i, name in enumerate(AWKWARD):
         codes = codes ^ (rng.random(200) < 0.1)
         columns[name] = pd.Categorical.from_codes(codes, [AWKWARD[i - 1], AWKWARD[i - 2]])
-    return bp.fit(list(zip(AWKWARD, AWKWARD[1:], strict=False)), pd.DataFrame(columns))
+    return bp.fit(list(pairwise(AWKWARD)), pd.DataFrame(columns))
 
 
 def text_of(page):

@@ -67,7 +67,8 @@ def test_report_of_a_network(folder):
 
 def test_cross_validation_reads_and_learns_as_the_report_does(folder):
     run(
-        "report college_plans.csv --counts count --structure 'PE->CP' --no-check --cross-validate CP"
+        "report college_plans.csv --counts count --structure 'PE->CP' --no-check "
+        "--cross-validate CP"
     )
     scores = bp.cross_validate("college_plans.csv", "CP", structure=[("PE", "CP")], counts="count")
     assert scores.summary in text_of(folder / "college_plans.html")

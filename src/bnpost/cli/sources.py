@@ -80,8 +80,8 @@ def reading(source: Source) -> dict[str, Any]:
 
 
 def learning(source: Source) -> dict[str, Any]:
-    """Return the options of `fit` if a structure is given, and else those of `learn`."""
-    options = {"prior": _prior(source), **source.given("seed", "draws", "chains")}
+    """Return the options that `cross_validate` shares with `fit`, or else with `learn`."""
+    options = {"prior": _prior(source), **source.given("seed")}
     if source.structure:
         _refuse(source, (*_CONSTRAINTS, *_STRUCTURE_PRIOR, "method"), "--structure fixes the graph")
         return options | {"structure": _graph("--structure", source.structure)}
@@ -90,7 +90,7 @@ def learning(source: Source) -> dict[str, Any]:
 
 
 def _learned(source: Source, vet: Vet) -> bp.Posterior:
-    options, how = learning(source), reading(source)
+    options, how = learning(source) | source.given("draws", "chains"), reading(source)
     if source.structure and source.data.is_dir() and not how:
         return bp.fit(data=source.data, **options)  # counts the files without holding them
     cases = cases_for(bp.read_cases(source.data, **how) if how else source.data, options["prior"])

@@ -34,8 +34,8 @@ class Contrast:
     def sentence(self) -> str:
         """Say it in words."""
         return (
-            f"{self.target} is {self.state} in {percent(self.high[1])} of cases where {self.given} "
-            f"is {self.high[0]}, against {percent(self.low[1])} where it is {self.low[0]}."
+            f"Where {self.given} is {self.high[0]}, the chance that {self.target} is {self.state} "
+            f"comes to {percent(self.high[1])}; where it is {self.low[0]}, {percent(self.low[1])}."
         )
 
 
@@ -124,7 +124,7 @@ def _found(findings: Findings) -> Iterator[str]:
     yield from (contrast.sentence() for contrast in findings.contrasts)
     linked = {name for pair in likely for name in (pair.parent, pair.child)}
     if likely and (alone := [name for name in domain.states() if name not in linked]):
-        yield f"Linked to nothing else: {series(alone, most=4)}."
+        yield f"With no likely link: {series(alone, most=4)}."
 
 
 def _sureness(findings: Findings) -> Iterator[str]:

@@ -14,8 +14,9 @@ MAX_DRAWN_LINKS = 600
 MAX_LISTED_LINKS = 2000
 LEAST_LISTED = 0.05
 _LEAST_DRAWN = 0.2
-_FEW_LINKS = 25  # up to here a graph has room for every label, and for unlikely links
-_BESIDE = 10
+_FEW_LINKS = 25  # up to here a graph has room for unlikely links
+_ALL_LABELLED = 8
+_BESIDE = 14
 _ALMOST_ONE = 1 - 1e-9  # rounding and draws reach 1, but data make nothing certain
 _CLEAR_MAJORITY = 0.8
 
@@ -52,8 +53,8 @@ def learned_graph(variables: Sequence[str], pairs: Sequence[Pair]) -> Graph:
     """Draw the probable links. A crowded graph leaves out those more likely absent than not."""
     least = _LEAST_DRAWN if sum(p.probability >= _LEAST_DRAWN for p in pairs) <= _FEW_LINKS else 0.5
     drawn = [pair for pair in pairs if pair.probability >= least]
-    links = [_link(pair, labelled=len(drawn) <= _FEW_LINKS) for pair in drawn]
-    caption = f"Every direct link with a probability of {least:.0%} or more, and that probability."
+    links = [_link(pair, labelled=len(drawn) <= _ALL_LABELLED) for pair in drawn]
+    caption = f"Every direct link that is at least {least:.0%} probable, with its probability."
     if not all(link.label for link in links):
         caption += " A link with no number is above 99%."
     if any(link.doubtful for link in links):

@@ -20,6 +20,7 @@
   const orders = await unpack(model.orders, Int32Array);
 
   const cellsOf = (scope) => scope.reduce((cells, v) => cells * cards[v], 1);
+  const floats = (count) => new Array(count).fill(NaN); // far quicker to make than a typed array
   const firstSlot = cards.map((_, v) => cards.slice(0, v).reduce((a, b) => a + b, 0));
   const slots = firstSlot[size - 1] + cards[size - 1];
 
@@ -52,7 +53,8 @@
   }
 
   // With Math.log this gives the posterior mean of a table, and with logGamma a draw.
-  function fill({ values, start, card }, logOf) {
+  function fill({ scope, values, start }, logOf) {
+    const card = cards[scope.at(-1)];
     for (let row = 0; row < values.length; row += card) {
       for (let i = row; i < row + card; i++) values[i] = logOf(numbers[start + i]);
       const total = logSum(values, row, card);
@@ -64,39 +66,41 @@
 
   // For each cell of a table over `scope`, the cell of `factor` that agrees with it and `fixed`.
   function align(scope, factor, fixed) {
-    const index = new Int32Array(cellsOf(scope)), strides = new Map();
-    let stride = 1, done = 1;
-    for (const v of [...factor.scope].reverse()) {
-      strides.set(v, stride);
-      if (fixed.has(v)) index[0] += stride * fixed.get(v).code;
-      stride *= cards[v];
+    const index = new Array(cellsOf(scope)), strides = [];
+    index[0] = 0;
+    for (let k = factor.scope.length - 1, stride = 1; k >= 0; stride *= cards[factor.scope[k--]]) {
+      strides.unshift(stride);
+      index[0] += stride * (fixed.get(factor.scope[k])?.code ?? 0);
     }
-    for (const v of [...scope].reverse()) {
-      const step = strides.get(v) ?? 0;
-      for (let i = done; i < done * cards[v]; i++) index[i] = index[i - done] + step;
-      done *= cards[v];
+    for (let k = scope.length - 1, done = 1; k >= 0; done *= cards[scope[k--]]) {
+      const place = factor.scope.indexOf(scope[k]), step = place < 0 ? 0 : strides[place];
+      for (let i = done, end = done * cards[scope[k]]; i < end; i++) index[i] = index[i - done] + step;
     }
     return index;
   }
 
+  // A factor waits in the pile of its first variable to go, or in the last pile if it has none.
   function plan(member, fixed) {
-    const at = member * size, tables = [], buckets = [];
+    const at = member * size, order = orders.subarray(at, at + size), turn = [], piles = [[]];
+    order.forEach((v, i) => { turn[v] = fixed.has(v) ? size : i; piles.push([]); });
+    const pile = (factor) => piles[factor.scope.reduce((first, v) => Math.min(first, turn[v]), size)].push(factor);
+    const tables = [], buckets = [];
     for (let v = 0; v < size; v++) {
       if (fixed.get(v)?.cut) continue; // An intervention replaces the variable's own table.
       const scope = families[members[at + v]];
-      tables.push({ scope, start: starts[at + v], card: cards[v], values: new Float64Array(cellsOf(scope)) });
+      tables.push({ scope, values: floats(cellsOf(scope)), belief: null, start: starts[at + v] });
     }
-    let waiting = tables;
-    for (const v of orders.subarray(at, at + size)) {
-      if (fixed.has(v)) continue;
-      const factors = waiting.filter((factor) => factor.scope.includes(v));
-      const rest = [...new Set(factors.flatMap((factor) => factor.scope))].filter((u) => u !== v && !fixed.has(u));
-      const rows = cellsOf(rest), message = { scope: rest, values: new Float64Array(rows), belief: new Float64Array(rows) };
-      const inputs = factors.map((factor) => ({ factor, index: align([...rest, v], factor, fixed) }));
-      buckets.push({ v, inputs, message, cells: new Float64Array(rows * cards[v]) });
-      waiting = [...waiting.filter((factor) => !factors.includes(factor)), message];
-    }
-    return { tables, buckets, constants: waiting.map((factor) => ({ factor, at: align([], factor, fixed)[0] })) };
+    tables.forEach(pile);
+    order.forEach((v, i) => {
+      if (fixed.has(v)) return;
+      const rest = [];
+      for (const { scope } of piles[i]) for (const u of scope) if (u !== v && turn[u] < size && !rest.includes(u)) rest.push(u);
+      const rows = cellsOf(rest), message = { scope: rest, values: floats(rows), belief: floats(rows), start: 0 };
+      const inputs = piles[i].map((factor) => ({ factor, index: align([...rest, v], factor, fixed) }));
+      buckets.push({ v, inputs, message, cells: floats(rows * cards[v]) });
+      pile(message);
+    });
+    return { tables, buckets, constants: piles[size].map((factor) => ({ factor, at: align([], factor, fixed)[0] })) };
   }
 
   // Leaves P(variable | rest) in `cells`, and the log of each row's total in the message.
@@ -109,7 +113,7 @@
     for (let row = 0, from = 0; from < cells.length; row++, from += card) {
       let top = -Number.MAX_VALUE, sum = 0;
       for (let i = from; i < from + card; i++) if (cells[i] > top) top = cells[i];
-      for (let i = from; i < from + card; i++) sum += cells[i] = Math.exp(cells[i] - top);
+      for (let i = from; i < from + card; i++) sum += cells[i] = cells[i] === top ? 1 : Math.exp(cells[i] - top);
       for (let i = from; i < from + card; i++) cells[i] /= sum || 1;
       message.values[row] = top + Math.log(sum);
     }
@@ -117,8 +121,9 @@
   }
 
   function distribute({ v, inputs, message, cells }, marginals) {
+    const from = firstSlot[v], to = from + cards[v];
     for (let row = 0, i = 0; i < cells.length; row++) {
-      for (let k = 0; k < cards[v]; k++, i++) marginals[firstSlot[v] + k] += cells[i] *= message.belief[row];
+      for (let slot = from; slot < to; slot++, i++) marginals[slot] += cells[i] *= message.belief[row];
     }
     for (const { factor: { belief }, index } of inputs) {
       if (belief) for (let i = 0; i < cells.length; i++) belief[index[i]] += cells[i];
@@ -168,7 +173,7 @@
     return { element, v, code, slot: firstSlot[v] + code };
   });
   const status = panel.querySelector("[role=status]"), meter = panel.querySelector("progress");
-  const fixed = new Map();
+  const fixed = new Map(), remembered = new Map();
   let asked = 0;
 
   function percent(share) { // As numbers.percent, but rounding errors in sums are expected.
@@ -178,17 +183,25 @@
     return `${share < 0.01 ? Number((100 * share).toPrecision(2)) : (100 * share).toFixed(1)}%`;
   }
 
-  function paint({ mean, samples, drawn, logTotal }) {
+  // Returns each bar's probability and bounds, or null if the choices are impossible.
+  function summary({ mean, samples, drawn, logTotal }) {
+    if (logTotal === -Infinity) return null;
+    return samples.map((all, slot) => {
+      const sorted = all.slice(0, drawn).sort();
+      const bound = (share) => sorted[Math.round(share * (drawn - 1))] ?? mean[slot];
+      return { p: mean[slot], lo: bound((1 - model.level) / 2), hi: bound((1 + model.level) / 2) };
+    });
+  }
+
+  function paint(bars) {
     for (const { element, v, code, slot } of buttons) {
-      const chosen = fixed.get(v), answered = !chosen && logTotal > -Infinity;
-      const sorted = samples[slot].slice(0, answered ? drawn : 0).sort();
-      const bound = (share) => sorted[Math.round(share * (sorted.length - 1))] ?? mean[slot];
-      const lo = bound((1 - model.level) / 2), hi = bound((1 + model.level) / 2);
-      const bar = element.querySelector(".bar"), p = chosen ? Number(chosen.code === code) : mean[slot];
-      for (const [name, value] of Object.entries({ p, lo, hi })) bar.style.setProperty(`--${name}`, value);
-      bar.classList.toggle("ranged", sorted.length > 0);
-      element.querySelector("b").textContent = answered ? percent(p) : chosen?.code === code ? (chosen.cut ? "set" : "observed") : "";
-      element.querySelector("small").textContent = sorted.length ? `${percent(lo)} to ${percent(hi)}` : "";
+      const chosen = fixed.get(v), pressed = chosen?.code === code, answered = Boolean(bars && !chosen);
+      const { p, lo, hi } = answered ? bars[slot] : { p: Number(pressed), lo: 0, hi: 0 };
+      const bar = element.querySelector(".bar"), ranged = answered && draws > 0;
+      bar.style.cssText = `--p:${p};--lo:${lo};--hi:${hi}`;
+      bar.classList.toggle("ranged", ranged);
+      element.querySelector("b").textContent = answered ? percent(p) : !pressed ? "" : chosen.cut ? "set" : "observed";
+      element.querySelector("small").textContent = ranged ? `${percent(lo)} to ${percent(hi)}` : "";
     }
   }
 
@@ -207,17 +220,21 @@
     }
     status.textContent = question;
     panel.setAttribute("aria-busy", true);
-    let result, rested = performance.now(), painted = rested;
-    for (result of average(fixed)) {
-      if (performance.now() - rested < 40) continue;
-      meter.value = result.steps / (weights.length + draws);
-      if (rested - painted > 400) { paint(result); painted = performance.now(); }
-      await new Promise((resume) => setTimeout(resume));
-      if (turn !== asked) return;
-      rested = performance.now();
+    const key = JSON.stringify(cards.map((_, v) => fixed.get(v)));
+    if (!remembered.has(key)) {
+      let result, rested = performance.now(), nextPaint = rested + 200;
+      for (result of average(fixed)) {
+        if (performance.now() - rested < 50) continue;
+        meter.value = result.steps / (weights.length + draws);
+        if (rested > nextPaint) { paint(summary(result)); nextPaint = performance.now() + 1500; }
+        await new Promise((resume) => setTimeout(resume));
+        if (turn !== asked) return;
+        rested = performance.now();
+      }
+      remembered.set(key, summary(result));
     }
-    paint(result);
-    const impossible = result.logTotal === -Infinity;
+    paint(remembered.get(key));
+    const impossible = remembered.get(key) === null;
     if (impossible) status.textContent = `${question}This is impossible: the network gives it probability zero. Take one choice back.`;
     panel.classList.toggle("impossible", impossible);
     meter.value = 0;

@@ -1,0 +1,88 @@
+"""The size of reports, where their time goes, and how well their bars match `query`."""
+
+import argparse
+import shutil
+import tempfile
+import time
+import warnings
+from pathlib import Path
+
+import common
+import numpy as np
+from playwright.sync_api import sync_playwright
+
+import bnpost as bp
+
+COLLEGE = Path(__file__).parent.parent / "models" / "college_plans.csv"
+BARS = """(card) => [...card.querySelectorAll(".bar")].map(
+    (bar) => ["--p", "--lo", "--hi"].map((name) => Number(bar.style.getPropertyValue(name))))"""
+
+
+def posterior(name, options):
+    if name == "college":
+        known = bp.Constraints(roots=["SEX", "SES"], leaves=["CP"])
+        return bp.learn(bp.read_cases(COLLEGE, counts="count"), prior=bp.BDeu(5), constraints=known)
+    if name.endswith(".bnpost"):
+        return bp.load_posterior(name)
+    if name.endswith(".csv"):
+        return bp.learn(name)
+    return bp.learn(common.network(name, options.networks).sample(options.cases))
+
+
+def clicked(post, page):
+    """Observe the last variable and set the first; then compare up to eight of the others."""
+    if not page.locator(".ask").count():
+        return {"click, s": "no panel"}
+    cards, names = page.locator("fieldset"), post.variables
+    cards.last.locator("button").first.click()
+    page.get_by_label("Set by intervention").check()
+    began = time.perf_counter()
+    cards.first.locator("button").first.click()
+    page.locator(".ask[aria-busy=false]").wait_for(timeout=0)
+    seconds = time.perf_counter() - began
+    given, do = ({name: post.states[name][0]} for name in (names[-1], names[0]))
+    gaps = np.vstack(
+        [
+            abs(cards.nth(i).evaluate(BARS) - post.query(names[i], given=given, do=do).table.values)
+            for i in np.unique(np.linspace(1, len(names) - 2, 8).astype(int)).tolist()
+        ]
+    )
+    return {
+        "click, s": seconds,
+        "probability gap": gaps[:, 0].max(),
+        "bound gap": gaps[:, 1:].max(),
+    }
+
+
+def measure(name, options, browser, folder):
+    post, learning = common.timed(posterior, name, options)
+    check, checking = common.timed(post.check) if options.check else (False, "not run")
+    path, writing = common.timed(post.report, folder / "report.html", check=check)
+    page = browser.new_page()
+    page.goto(path.as_uri())
+    row = {"model": Path(name).stem, "variables": len(post.variables), "learn, s": learning}
+    row |= {"cross-check, s": checking, "write, s": writing, "MB": path.stat().st_size / 1e6}
+    row |= clicked(post, page)
+    page.close()
+    return row
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="+", help="college, a network's name, a .csv or a .bnpost")
+    parser.add_argument("--networks", type=Path, help="a folder of NAME.bif.gz")
+    parser.add_argument("--cases", type=int, default=1000, help="to draw from a network")
+    parser.add_argument("--check", action="store_true", help="include the cross-check")
+    parser.add_argument("--browser", default=shutil.which("chromium"), help="Chromium's path")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore", bp.BnpostWarning)
+    with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
+        browser = playwright.chromium.launch(
+            executable_path=options.browser, args=["--disable-background-networking"]
+        )
+        common.print_table(measure(each, options, browser, Path(folder)) for each in options.models)
+    print(common.hardware())
+
+
+if __name__ == "__main__":
+    main()
