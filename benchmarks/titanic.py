@@ -5,10 +5,13 @@ learn a structure from rows with missing cells, so there are two rounds. In one 
 missing: the peers learn from the complete rows, and all predict from the cells that are seen.
 In the other, "missing" is one more state. Each peer runs under BDeu(1), as bnpost does, and
 with its own default search and one pseudo-count in each cell.
+
+pgmpy's graphs depend on the hash seed: set PYTHONHASHSEED to repeat its figures.
 """
 
 import argparse
 import importlib.util
+import sys
 import warnings
 from functools import partial
 
@@ -37,22 +40,14 @@ def pgmpy_model(train, states, bdeu):
     from pgmpy.parameter_estimator import DiscreteBayesianEstimator
     from pgmpy.structure_score import BDeu
 
-    # Integer names keep the hash seed from changing pgmpy's graph.
-    ids = {name: i for i, name in enumerate(sorted(states))}
-    train, states = train.rename(columns=ids), {ids[name]: states[name] for name in ids}
     score = BDeu(train, equivalent_sample_size=1) if bdeu else None
     search = HillClimbSearch(scoring_method=score, return_type="dag", show_progress=False)
     model = DiscreteBayesianNetwork(search.fit(train).causal_graph_.edges())
     model.add_nodes_from(states)
     prior = {"prior_type": "BDeu" if bdeu else "K2", "equivalent_sample_size": 1}
     model.fit(train, DiscreteBayesianEstimator(state_names=states, **prior))
-    engine, target = VariableElimination(model), ids[TARGET]
-
-    def predict(seen):
-        evidence = {ids[name]: state for name, state in seen.items()}
-        return engine.query([target], evidence, show_progress=False).values
-
-    return predict
+    engine = VariableElimination(model)
+    return lambda seen: engine.query([TARGET], seen, show_progress=False).values
 
 
 def pyagrum_model(train, states, bdeu):
@@ -115,11 +110,13 @@ def main():
         result = bp.cross_validate(frame, TARGET, folds=folds, seed=options.seed, states=states)
         folds, ours = result.predictions["fold"], result.predictions["probability"]
         rows.append({"blank cells": cells, "model": "bnpost"} | scored(ours, ours))
+        print(rows[-1], file=sys.stderr)
         for module, label, learn in PEERS:
             found = {"log-loss": "not run: not installed"}
             if importlib.util.find_spec(module):
                 found = scored(peer_probabilities(learn, frame, folds), ours)
             rows.append({"blank cells": cells, "model": label} | found)
+            print(rows[-1], file=sys.stderr)
     common.print_table(rows)
 
 

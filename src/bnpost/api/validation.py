@@ -126,7 +126,7 @@ class _Study:
         scored = self.actual != MISSING
         if self.rows.intervened is not None:
             scored &= ~self.rows.intervened[:, self.target]
-        return self.rows.weights * scored
+        return np.where(scored, self.rows.weights, 0.0)
 
     def keys(self) -> Ints:
         """Return a number for each row that depends on its cells, and not on their order."""

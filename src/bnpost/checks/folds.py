@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -54,7 +55,7 @@ def deal(weights: Floats, strata: Ints, keys: Ints, folds: int, seed: int) -> li
     return [Fold(k, rows, counts * 1.0) for k, (rows, counts) in enumerate(joined, start=1)]
 
 
-def as_labelled(weights: Floats, labels: object) -> list[Fold]:
+def as_labelled(weights: Floats, labels: Any) -> list[Fold]:
     """Make a fold of the rows that have each label."""
     if not pd.api.types.is_list_like(labels) or np.shape(labels) != weights.shape:
         raise BnpostError(

@@ -68,7 +68,7 @@ def split(name: str, column: "pd.Series[Any]") -> tuple[pd.Index, Any]:
             f"The cells of {name!r} hold lists or other things that cannot be states. "
             f"Leave it out with read_cases(data, ignore=[{name!r}])."
         ) from None
-    return values, picks
+    return pd.Index(values), picks
 
 
 def row_counts(partition: pd.DataFrame, counts: str | None) -> Floats | None:
@@ -92,7 +92,8 @@ def _margins(partition: pd.DataFrame, counts: str | None) -> dict[str, Margin]:
             values, picks = split(name, partition[name])
             totals = np.bincount(picks.astype(np.intp) + 1, weights, len(values) + 1)
             categorical = isinstance(partition[name].dtype, pd.CategoricalDtype)
-            margins[name] = _bounded(name, Margin(values, np.roll(totals, -1) * 1.0, categorical))
+            margin = Margin(values, np.roll(totals, -1).astype(np.float64), categorical)
+            margins[name] = _bounded(name, margin)
     return margins
 
 
@@ -105,7 +106,7 @@ def _pooled(a: Margin, b: Margin) -> Margin:
     if all(margin.values.equals(filled[0].values) for margin in filled):
         values = filled[0].values
     else:  # The partitions give no one order, so sort.
-        values = a.values.append(b.values).factorize(sort=True)[1]
+        values = pd.Index(a.values.append(b.values).factorize(sort=True)[1])
     totals = np.zeros(len(values) + 1)
     for margin in filled:
         totals[values.get_indexer(margin.values)] += margin.totals[:-1]
