@@ -159,3 +159,10 @@ def test_a_climbed_explanation_says_so_and_no_single_change_beats_it(learned, mo
     for name, states in oracle.states.items():
         others = {v: state for v, state in best.states.items() if v != name}
         assert states[oracle.query([name], given=others, soft=soft).argmax()] == best.states[name]
+
+
+def test_a_crowd_of_graphs_that_is_too_much_work_is_refused(learned, monkeypatch):
+    for setting in [*COMPILED, (batches, "MAX_CROWD_CELLS", 50)]:
+        monkeypatch.setattr(*setting)
+    with pytest.raises(bp.BnpostError, match=r"different networks.*method='weighting'"):
+        learned[0].query("V0")

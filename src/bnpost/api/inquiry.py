@@ -125,6 +125,8 @@ class Answerer:
         seed: int | None = None,
     ) -> Inquiry:
         count = arguments.whole("draws", draws, 2)
+        if count > (most := MAX_ANSWER_CELLS // len(self._domain)):
+            raise BnpostError(f"draws must be at most {most:,} for this many variables.")
         return Inquiry(
             self._ensemble,
             Findings.of(self._domain, given, do, soft),

@@ -12,7 +12,7 @@ import numpy as np
 
 from bnpost.inference import contraction
 from bnpost.inference.contraction import Factor
-from bnpost.inference.plan import BATCH_CELLS, Plan, Scope, plan, size
+from bnpost.inference.plan import BATCH_CELLS, WAY_OUT, Plan, Scope, TooLargeError, plan, size
 from bnpost.inference.relevance import LEFT_OUT, classes, places
 from bnpost.inference.stack import Stack
 from bnpost.inference.targets import Targets
@@ -21,6 +21,7 @@ from bnpost.support.arrays import Floats, Ints
 # Up to this many cells of work in all, a union is quicker than loading compiled code.
 _UNION_CELLS = 2**25
 _FEW_GRAPHS = 32
+MAX_CROWD_CELLS = 2**33
 
 Batches = Iterator[tuple[Ints, slice, Floats]]
 
@@ -51,9 +52,11 @@ def evaluate(stack: Stack, targets: Targets) -> Batches:
         return
     left = [(everyone, rows)]
     if graphs > _FEW_GRAPHS:
-        from bnpost.inference import crowd
+        from bnpost.inference.crowd import Crowd
 
-        left = yield from crowd.evaluate(stack, targets)
+        crowd = Crowd(stack, targets)
+        _refuse_if_large(stack, crowd.sizes(), targets.kept)
+        left = yield from crowd.evaluate()
     for members, rows in left:
         for _, where in places(classes(stack.members[members])[1]):
             yield from _batches(stack, alike(stack, members[where], targets.kept), rows, targets)
@@ -65,6 +68,17 @@ def alike(stack: Stack, members: Ints, keep: Scope) -> Group:
     steps = plan(_operands(stack, scopes), keep, stack.cards)
     steps.refuse_if_large()
     return Group(members, scopes, steps)
+
+
+def _refuse_if_large(stack: Stack, sizes: Ints, keep: Scope) -> None:
+    """Refuse a crowd at once, and not after the members that fit have taken many minutes."""
+    if sizes.max() > BATCH_CELLS:
+        alike(stack, sizes.argmax(keepdims=True), keep)
+    if sizes.sum() > MAX_CROWD_CELLS:
+        raise TooLargeError(
+            f"Exact elimination in {len(sizes):,} different networks would work through "
+            f"{sizes.sum():,} cells or more; the limit is {MAX_CROWD_CELLS:,}. {WAY_OUT}"
+        )
 
 
 def _union(stack: Stack, keep: Scope) -> Group | None:

@@ -34,11 +34,13 @@ def eliminate(
     work: Floats,
     index: Ints,
     out: Floats,
+    sizes: Ints,
 ) -> int:
     """Add P(targets, evidence) to `out` (member, row, cell), and count the members done.
 
     `known` (row, variable) has the one state that a row allows, or −1: such a variable joins no
-    clique. A member too wide for `work` is left at zero.
+    clique. A member too wide for `work` is left at zero. `sizes` gets the cells that each
+    member needs, or at least needs; with an empty `work`, nothing else is done.
     """
     n = len(cards)
     keep = targets[: 0 if apart else len(targets)]
@@ -53,7 +55,8 @@ def eliminate(
             tree = (cards, known[r], rank, cliques, places, strides, index)
             _moralise(tables[1], members[k], known[r], near)
             steps = _triangulate(tree, near, weights, keep, order)
-            if steps < 0 or places[n, 1] > len(work):
+            sizes[k] = places[n, 1] if steps >= 0 else 2**_MOST_AXES
+            if steps < 0 or sizes[k] > len(work):
                 break
             work[: places[n, 1]] = 1.0
             _enter(tree, work, tables, members[k], versions[k], r)

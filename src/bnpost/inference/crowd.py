@@ -15,37 +15,63 @@ from bnpost.support.arrays import Floats, Ints
 _MOST_ROWS = 64
 
 
-def evaluate(
-    stack: Stack, targets: Targets
-) -> Generator[tuple[Ints, slice, Floats], None, list[tuple[Ints, slice]]]:
-    """Yield what `batches.evaluate` does, and return the members and rows that are left over.
+class Crowd:
+    """A stack's members, ready to be measured and eliminated."""
 
-    Those are too wide for the workspace, or so improbable that they need logarithms.
-    """
-    tables, members, versions = _numbered(stack)
-    flat = _flat(tables)
-    cards, variables = np.array(stack.cards), np.array(targets.variables, dtype=np.int64)
-    work, index = np.empty(BATCH_CELLS), np.empty(BATCH_CELLS, dtype=np.int64)
-    cells, total = targets.cells(stack.cards), stack.evidence.rows
-    height = min(total, _MOST_ROWS, max(BATCH_CELLS // cells, 1))
-    width = max(BATCH_CELLS // (cells * height), 1)
-    left = []
-    for top in range(0, total, height):
-        rows = slice(top, min(top + height, total))
-        known = _known(stack, rows, targets.kept)
-        layout = cards, (*flat, _columns(tables, rows)), known
-        first = 0
-        while first < len(members):
-            some = members[first : first + width], versions[first : first + width]
-            out = np.zeros((len(some[0]), len(known), cells))
-            done = cliques.eliminate(*layout, *some, variables, targets.apart, work, index, out)
-            safe = (out[:done].sum(2) > LEAST_SAFE).all(1)
-            if safe.any():
-                yield first + safe.nonzero()[0], rows, log(out[:done][safe]).transpose(2, 0, 1)
-            if not safe.all():
-                left.append((first + (~safe).nonzero()[0], rows))
-            first += done
-    return left
+    def __init__(self, stack: Stack, targets: Targets) -> None:
+        self._stack, self._targets = stack, targets
+        self._tables, self._members, self._versions = _numbered(stack)
+        self._flat = _flat(self._tables)
+        self._cells = targets.cells(stack.cards)
+
+    def sizes(self) -> Ints:
+        """Return roughly how many cells each member needs for the first row."""
+        return self._eliminate(slice(None), self._layout(slice(0, 1)), 0)[1]
+
+    def evaluate(self) -> Generator[tuple[Ints, slice, Floats], None, list[tuple[Ints, slice]]]:
+        """Yield what `batches.evaluate` does, and return the members and rows that are left over.
+
+        Those are too wide for the workspace, or so improbable that they need logarithms.
+        """
+        total = self._stack.evidence.rows
+        height = min(total, _MOST_ROWS, max(BATCH_CELLS // self._cells, 1))
+        width = max(BATCH_CELLS // (self._cells * height), 1)
+        left = []
+        for top in range(0, total, height):
+            rows = slice(top, min(top + height, total))
+            layout, first = self._layout(rows), 0
+            while first < len(self._members):
+                out, _ = self._eliminate(slice(first, first + width), layout, BATCH_CELLS)
+                safe = (out.sum(2) > LEAST_SAFE).all(1)
+                if safe.any():
+                    yield first + safe.nonzero()[0], rows, log(out[safe]).transpose(2, 0, 1)
+                if not safe.all():
+                    left.append((first + (~safe).nonzero()[0], rows))
+                first += len(out)
+        return left
+
+    def _layout(self, rows: slice) -> tuple[Ints, Ints]:
+        return _columns(self._tables, rows), _known(self._stack, rows, self._targets.kept)
+
+    def _eliminate(self, some: slice, layout: tuple[Ints, Ints], room: int) -> tuple[Floats, Ints]:
+        """Return the answers and sizes of as many of these members as one call does."""
+        members, (columns, known) = self._members[some], layout
+        out = np.zeros((len(members), len(known), self._cells if room else 0))
+        sizes = np.zeros(len(members), dtype=np.int64)
+        done = cliques.eliminate(
+            np.array(self._stack.cards),
+            (*self._flat, columns),
+            known,
+            members,
+            self._versions[some],
+            np.array(self._targets.variables, dtype=np.int64),
+            self._targets.apart,
+            np.empty(room),
+            np.empty(room, dtype=np.int64),
+            out,
+            sizes,
+        )
+        return out[:done], sizes[:done]
 
 
 def _numbered(stack: Stack) -> tuple[list[Table], Ints, Ints]:

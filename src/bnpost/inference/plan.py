@@ -16,6 +16,11 @@ Scope = tuple[int, ...]
 BATCH_CELLS = 2**22  # what one batch of members and rows aims to hold
 MAX_STEP_CELLS = 2**25
 MAX_TOTAL_CELLS = 2**28
+WAY_OUT = (
+    "query(..., method='weighting') estimates an answer by likelihood weighting and gives its "
+    "Monte Carlo error. If the structure is learned, StructurePrior(sparse=True) or "
+    "Constraints(max_parents=...) gives sparser graphs."
+)
 # Past this many cells a second opinion on the order costs less than it may save.
 _WORTH_A_SECOND_ORDER = 2**16
 
@@ -38,8 +43,7 @@ class Plan:
             raise TooLargeError(
                 f"Exact elimination would need a table of {_count(self.widest)} cells, and "
                 f"{_count(self.cells)} cells in all; the limits are {MAX_STEP_CELLS:,} and "
-                f"{MAX_TOTAL_CELLS:,}. query(..., method='weighting') estimates an answer by "
-                "likelihood weighting and gives its Monte Carlo error."
+                f"{MAX_TOTAL_CELLS:,}. {WAY_OUT}"
             )
 
 

@@ -88,7 +88,8 @@ def _samples(
         members = active[where]
         ends = counts[members].cumsum()
         for start in range(0, ends[-1], length):
-            owners = members[ends.searchsorted(np.arange(start, ends[-1])[:length], "right")]
+            numbers = np.arange(start, min(start + length, ends[-1]))
+            owners = members[ends.searchsorted(numbers, "right")]
             codes, logs = _forward(tables, owners, rng)
             cells = np.zeros(len(owners), dtype=np.int64)
             for v in targets:
