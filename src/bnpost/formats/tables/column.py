@@ -86,7 +86,7 @@ def objects(items: list[Any]) -> NDArray[np.object_]:
 def _plain(values: Any) -> NDArray[Any]:
     """Turn any of pandas' arrays into one of NumPy's, holding Python's own scalars if objects."""
     if values.dtype.kind == "M":
-        return pd.to_datetime(values, utc=True).tz_localize(None).to_numpy()  # type: ignore[no-any-return]
+        return np.asarray(pd.to_datetime(pd.DatetimeIndex(values), utc=True).tz_localize(None))
     if values.dtype.kind in "iuf":
         numbers = np.asarray(values)
         # Through text, a float32's 0.1 stays 0.1 and does not become 0.10000000149.

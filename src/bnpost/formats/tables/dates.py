@@ -13,7 +13,7 @@ _TIME = r"(?:(?:T|,? )\d\d?:\d\d.{0,22})?"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _YEAR_FIRST = re.compile(r"\d{4}([-/.])\d\d?\1\d\d?" + _TIME)
 # With a year of two digits only slashes will do: 1.2.24 and 1-2-24 are as often codes.
-_YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)(?:\2\d{4}|/\d\d)" + _TIME)
+_YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)(\2\d{4}|/\d\d)" + f"({_TIME})")
 _IN_WORDS = re.compile(
     rf"(?:\d\d?\.?[- ]{_MONTH}[- ](?:\d\d){{1,2}}|{_MONTH} \d\d?,? \d{{4}}){_TIME}", re.IGNORECASE
 )
@@ -21,7 +21,9 @@ _IN_WORDS = re.compile(
 
 def is_date(text: str) -> bool:
     """Tell whether a text has the shape of a date."""
-    return any(shape.fullmatch(text) for shape in (_YEAR_FIRST, _YEAR_LAST, _IN_WORDS))
+    return bool(
+        _YEAR_FIRST.fullmatch(text) or _YEAR_LAST.fullmatch(text) or _IN_WORDS.fullmatch(text)
+    )
 
 
 def day_comes_first(name: str, texts: Sequence[str]) -> bool | None:
@@ -46,25 +48,30 @@ def day_comes_first(name: str, texts: Sequence[str]) -> bool | None:
 
 def seconds(moments: object) -> Floats:
     """Return datetimes as seconds since 1970, and NaN for NaT."""
-    return (np.asarray(moments, "datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+    elapsed = np.asarray(moments, "datetime64[us]") - np.datetime64(0, "us")
+    return np.asarray(elapsed / np.timedelta64(1, "s"), dtype=np.float64)
 
 
 def parse(texts: Sequence[str], day_first: bool) -> Floats:
     """Return dates as seconds since 1970, and NaN for the other texts."""
-    found = np.full(len(texts), np.nan)
-    iso = [i for i, text in enumerate(texts) if _YEAR_FIRST.fullmatch(text)]
-    found[iso] = _parse([texts[i] for i in iso], "ISO8601", day_first=False)
-    # pandas swaps day and month without a word when the order asked for is impossible.
-    month = 3 if day_first else 1
-    others = [
-        i
-        for i, text in enumerate(texts)
-        if ((m := _YEAR_LAST.fullmatch(text)) and int(m[month]) <= 12) or _IN_WORDS.fullmatch(text)
-    ]
-    found[others] = _parse([texts[i] for i in others], "mixed", day_first=day_first)
+    written = [_unambiguous(text, day_first) for text in texts]
+    found = _parse(written, "ISO8601")
+    others = np.flatnonzero(np.isnan(found))  # the slow way is for the rest only
+    found[others] = _parse([written[i] for i in others], "mixed")
     return found
 
 
-def _parse(texts: list[str], form: str, *, day_first: bool) -> Floats:
-    moments = pd.to_datetime(texts, format=form, dayfirst=day_first, utc=True, errors="coerce")
+def _unambiguous(text: str, day_first: bool) -> str:
+    """Put the year first. pandas would swap day and month whenever one order is impossible."""
+    if not (match := _YEAR_LAST.fullmatch(text)):
+        return text if is_date(text) else ""
+    day, month = (match[1], match[3]) if day_first else (match[3], match[1])
+    year = int(match[4][1:])
+    if year < 100:
+        year += 1900 if year >= 69 else 2000  # the rule of POSIX
+    return f"{year}-{month:0>2}-{day:0>2}{match[5]}" if int(month) <= 12 else ""
+
+
+def _parse(texts: list[str], form: str) -> Floats:
+    moments = pd.to_datetime(texts, format=form, utc=True, errors="coerce")
     return seconds(moments.tz_localize(None))

@@ -176,7 +176,7 @@ def _with_states(column: Column, weights: Floats | None) -> Decision:
 
 
 def _order(state: State) -> tuple[int, float | str]:
-    return (0, state) if isinstance(state, Real) else (1, str(state))  # type: ignore[return-value]
+    return (0, state) if isinstance(state, Real) else (1, str(state))
 
 
 def _spellings(column: Column, weights: Floats | None) -> list[State]:

@@ -1,6 +1,7 @@
-"""From the text cells of a file or a sheet to a table of numbers, booleans and text."""
+"""From the text cells of a file or a sheet to a table of numbers, booleans, dates and text."""
 
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,8 @@ from bnpost.formats.tables.written import Written
 from bnpost.records import spelling
 from bnpost.records.reading import Reading
 from bnpost.support.errors import listing
+
+_ISO_DATE = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?"
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +59,7 @@ def typed(grid: Grid, reading: Reading, verbatim: Collection[str]) -> Table:
             mark = reading.decimal or _mark(column, decimal, grid.separator, notes)
             values = _numbers(column, mark)
         elif loose_name(column.name) not in as_text:
-            values = _booleans(column)
+            values = _booleans_or_dates(column)
         cells[column.name] = _packed(column, values)
     frame = pd.DataFrame(cells, copy=False)
     if not shown and grid.separator == ",":
@@ -101,11 +104,14 @@ def _numbers(column: Written, mark: str) -> NDArray[Any] | None:
     return numbers
 
 
-def _booleans(column: Written) -> NDArray[Any] | None:
+def _booleans_or_dates(column: Written) -> NDArray[Any] | None:
     words = column.texts.filter(~column.gaps)
-    if not len(words) or not matches(words, "(?i:true|false)").all():
-        return None
-    return matches(words, "(?i:true)")
+    if len(words) and matches(words, "(?i:true|false)").all():
+        return matches(words, "(?i:true)")
+    if len(words) and matches(words, _ISO_DATE).all():
+        with suppress(pa.ArrowInvalid):  # a day that does not exist is named later, with its line
+            return np.asarray(words.cast(pa.timestamp("us")))
+    return None
 
 
 def _packed(column: Written, values: NDArray[Any] | None) -> pd.Categorical:

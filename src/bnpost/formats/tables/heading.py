@@ -11,12 +11,12 @@ Row = Sequence[str]
 
 def filled(row: Row) -> int:
     """Count the cells that are not blank."""
-    return sum(bool(cell.strip()) for cell in row)
+    return sum(map(bool, map(str.strip, row)))
 
 
 def usual_width(rows: Sequence[Row]) -> int:
     """Return the commonest number of fields in rows that are not blank; in a tie, the largest."""
-    widths = Counter(len(row) for row in rows if filled(row))
+    widths = Counter(len(row) for row in rows if any(map(str.strip, row)))
     return max(widths, key=lambda width: (widths[width], width), default=0)
 
 

@@ -57,7 +57,7 @@ def read_interventions(table: Table, name: str, reading: Reading, domain: Domain
             if each not in skipped:
                 place = "" if each in known else f"{name!r}, {table.place(column.first_row(i))}"
                 marks[i, domain.id(each, place)] = True
-    return marks[column.picks]
+    return marks.take(column.picks, axis=0)
 
 
 def refuse_unseen(table: Table, domain: Domain, codes: Codes, marks: Bools) -> None:

@@ -86,13 +86,18 @@ def _parquet(content: bytes, name: str) -> pd.DataFrame:
 
 
 def _from_arrow(table: pa.Table) -> pd.DataFrame:
+    loose = []
+    for i, field in enumerate(table.schema):
+        if pa.types.is_dictionary(field.type):
+            # Polars numbers categories without a sign, which older Arrows cannot hand to pandas.
+            kind = pa.dictionary(pa.int32(), field.type.value_type, field.type.ordered)
+            table = table.set_column(i, field.with_type(kind), table.column(i).cast(kind))
+            loose += [] if kind.ordered or table.schema.pandas_metadata else [i]
     frame: pd.DataFrame = table.to_pandas()
-    if table.schema.pandas_metadata is None:
-        # Polars lists the categories of a Categorical, unlike an Enum's, as the rows met them.
-        for i, kind in enumerate(table.schema.types):
-            if pa.types.is_dictionary(kind) and not kind.ordered:
-                used = frame.iloc[:, i].cat.remove_unused_categories()
-                frame.isetitem(i, used.cat.reorder_categories(used.cat.categories.sort_values()))
+    # Polars lists the categories of a Categorical, unlike an Enum's, as the rows met them.
+    for i in loose:
+        used = frame.iloc[:, i].cat.remove_unused_categories()
+        frame.isetitem(i, used.cat.reorder_categories(used.cat.categories.sort_values()).array)
     return frame
 
 

@@ -71,14 +71,10 @@ class Table:
 
 
 def _unpacked(cells: "pd.Series[Any]") -> "pd.Series[Any]":
-    kind = cells.cat.categories.dtype
-    nullable = {"i": "Int64", "b": "boolean"}.get(kind.kind)
-    if nullable and cells.hasnans:
-        return pd.Series(
-            pd.array(cells.cat.categories, nullable).take(cells.cat.codes, allow_fill=True),
-            cells.index,
-        )
-    return cells.astype(kind)
+    values = pd.Series(cells.cat.categories)
+    if values.dtype.kind in "ib" and cells.hasnans:
+        values = values.convert_dtypes()  # or else a gap would make floats of them
+    return pd.Series(values.array.take(cells.cat.codes.to_numpy(), allow_fill=True), cells.index)
 
 
 def loose_name(name: str) -> str:
