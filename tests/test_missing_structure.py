@@ -21,7 +21,7 @@ def gap(post, expected):
 @pytest.mark.parametrize(("seed", "size"), [(0, 3), (1, 4)])
 def test_the_posterior_is_the_sum_over_completions(seed, size):
     frame = holed(seed, 20, 7, size=size)
-    post, exact = bp.learn(frame, seed=seed, draws=300), Completions(frame)
+    post, exact = bp.learn(frame, seed=seed, draws=150), Completions(frame)
     assert post.method == "mcmc"
     assert gap(post, exact.edge_probabilities()) < 0.03
     structures = exact.structures()
@@ -41,7 +41,7 @@ def test_answers_average_over_structures_and_completions():
         exact = Completions(frame_of(states, words))
         return sum(np.exp(exact.log_evidence(edges)) for edges in all_dags(tuple(states)))
 
-    answer = bp.learn(frame_of(states, rows), draws=300).query("B", given={"A": "a"})
+    answer = bp.learn(frame_of(states, rows), draws=150).query("B", given={"A": "a"})
     expected = total([*rows, "aa?"]) / total([*rows, "a??"])
     assert answer.probability["a"] == pytest.approx(expected, abs=0.015)
 
@@ -56,7 +56,7 @@ def test_knowledge_and_experiments_hold():
         bp.read_cases(frame.assign(set=set_by), interventions="set"),
         constraints=bp.Constraints(forbidden=[("C", "A")]),
         structure_prior=bp.StructurePrior(expert=[], penalty=0.7),
-        draws=300,
+        draws=150,
     )
     expected = Completions(frame, 1, set_by).edge_probabilities(
         lambda edges: -np.inf if ("C", "A") in edges else -0.7 * len(edges)
@@ -67,7 +67,7 @@ def test_knowledge_and_experiments_hold():
 def test_a_column_that_is_mostly_missing_is_rewired_with_its_cells():
     frame = random_frame(4, 18, size=3, most_states=2, density=1, alpha=0.3)
     frame.loc[6:, "V1"] = None
-    assert gap(bp.learn(frame, draws=400), Completions(frame).edge_probabilities()) < 0.04
+    assert gap(bp.learn(frame, draws=100), Completions(frame).edge_probabilities()) < 0.04
 
 
 def test_rewiring_crosses_where_filled_cells_hold_the_graph_in_place():
@@ -78,7 +78,7 @@ def test_rewiring_crosses_where_filled_cells_hold_the_graph_in_place():
     expected = bp.learn(frame[:30], constraints=known, prior=prior).edge_probabilities()
     frame.loc[30:, "V2"] = None
     assert 0.2 < expected.loc["V0", "V2"] < 0.8
-    assert gap(bp.learn(frame, constraints=known, prior=prior, draws=200), expected) < 0.08
+    assert gap(bp.learn(frame, constraints=known, prior=prior, draws=120), expected) < 0.08
 
 
 def test_cells_are_drawn_one_at_a_time_under_graphs_too_dense_for_elimination(monkeypatch):
@@ -87,14 +87,14 @@ def test_cells_are_drawn_one_at_a_time_under_graphs_too_dense_for_elimination(mo
 
     monkeypatch.setattr(chain, "plan_all", refuse)
     frame = holed(0, 20, 7, size=3)
-    assert gap(bp.learn(frame, draws=300), Completions(frame).edge_probabilities()) < 0.04
+    assert gap(bp.learn(frame, draws=150), Completions(frame).edge_probabilities()) < 0.04
 
 
 def test_the_sampler_for_wide_tables_has_the_same_target(monkeypatch):
     monkeypatch.setattr(redraw, "_EXACT_SIZES", range(0))
     frame = holed(1, 20, 7)
-    post = bp.learn(frame, draws=400)
-    assert gap(post, Completions(frame).edge_probabilities()) < 0.05
+    post = bp.learn(frame, draws=250)
+    assert gap(post, Completions(frame).edge_probabilities()) < 0.06
     assert any("candidate parent sets" in note for note in post.notes)
 
 

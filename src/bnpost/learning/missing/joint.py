@@ -25,13 +25,14 @@ from bnpost.records.domain import MISSING
 from bnpost.records.graph import Dag
 from bnpost.records.space import Space
 from bnpost.support import parallel, progress
+from bnpost.support.arrays import Floats
 from bnpost.support.errors import warn
 
 _FEWEST_DRAWS, _MOST_DRAWS = 150, 1000  # per chain, unless the user says
 _EXTRA_SLOTS = 20_000  # for listing repeated rows case by case
 _WATCHED_PAIRS = 12
 # Seconds by formula, never by the clock: the aim for a run, the most for a second one, and a job.
-_RUN, _RERUN, _JOB = 5.0, 25.0, 1.0
+_RUN, _RERUN, _JOB = 3.5, 25.0, 1.0
 
 
 @dataclass
@@ -43,6 +44,12 @@ class _Record:
     scores: list[float] = field(default_factory=list)
     kept: list[Draw] = field(default_factory=list)
     stride: int = 1
+
+    def edges(self) -> Floats:
+        """Return the edge probabilities: exact ones given each completion if known, else shares."""
+        known = [draw.odds.edges for draw in self.kept if draw.odds]
+        total = sum(known or (dag.matrix() for dag in self.dags))
+        return np.asarray(total) / len(known or self.dags)
 
     def extend(self, draws: list[Draw]) -> None:
         self.kept += draws[-len(self.dags) % self.stride :: self.stride]
@@ -65,9 +72,8 @@ def learn(cases: Cases, setup: Setup, space: Space) -> Learned:
     for record in records:
         for draw in record.kept:
             members.add(draw.dag, lay_out(draw.dag), draw.counts, 1 / len(record.kept))
-    mixture = members.mixture()
     odds = [draw.odds for record in records for draw in record.kept if draw.odds]
-    edges = np.mean([each.edges for each in odds], axis=0) if odds else mixture.edge_probabilities()
+    edges = np.mean([record.edges() for record in records], axis=0)
     visits = Counter(dag for record in records for dag in record.dags)
     # Chains that a hidden variable holds in place say little of which structure is best.
     ranking, how = leaders(searcher, start, visits, [] if never_seen(cases) else odds)
@@ -89,6 +95,7 @@ def learn(cases: Cases, setup: Setup, space: Space) -> Learned:
     if not diagnostics.converged:
         notes.insert(0, verdict.doubt(diagnostics))
         warn(notes[0])
+    mixture = members.mixture()
     return Learned("mcmc", mixture, best.mixture, ranking, edges, None, diagnostics, tuple(notes))
 
 
@@ -152,7 +159,7 @@ def _advance(
 
 def _judge(records: list[_Record], names: tuple[str, ...]) -> Diagnostics:
     """Watch the score, the number of edges, and the pairs that are most in doubt."""
-    shares = np.array([sum(dag.matrix() / len(each.dags) for dag in each.dags) for each in records])
+    shares = np.array([each.edges() for each in records])
     joined = (shares + shares.transpose(0, 2, 1)).mean(axis=0)
     doubt = np.triu(joined * (1 - joined))
     traces = {
