@@ -1,15 +1,18 @@
 """Checks of plain arguments. Each returns the clean value, or refuses it by name."""
 
-import math
+import sys
 from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
+from typing import Any
 
 from bnpost.support.errors import BnpostError, unknown
+
+_LARGEST: Any = sys.float_info.max
 
 
 def number(name: str, value: object) -> float:
     """Accept a finite number."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+    if isinstance(value, bool) or not isinstance(value, Real) or not abs(value) <= _LARGEST:
         raise BnpostError(f"{name} must be a finite number, not {value!r}.")
     return float(value)
 
