@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+import bnpost as bp
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "reports" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
@@ -48,3 +50,10 @@ def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_api_page_lists_the_public_surface():
+    page = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    members = [each for kind in (bp.Structure, bp.Network, bp.Posterior) for each in dir(kind)]
+    public = {each for each in (*bp.__all__, *members) if not each.startswith("_")}
+    assert public - set(re.findall(r"`(\w+)[`(]", page)) == set()
