@@ -83,11 +83,11 @@ def test_draws_follow_the_posterior(posterior, worlds, findings, route, monkeypa
 
 
 def test_the_probability_is_not_the_mean_of_the_draws():
-    data = pd.DataFrame({"A": list("aaab"), "B": pd.Categorical(list("xxxy"), ["x", "y"])})
-    answer = bp.fit([("A", "B")], data, prior=bp.K2()).query("A", given={"B": "y"}, draws=40_000)
-    a, b = 4 / 6 * 1 / 5, 2 / 6 * 2 / 3
+    data = pd.DataFrame({"A": list("aab"), "B": list("yyx")})
+    answer = bp.fit([("A", "B")], data, prior=bp.K2()).query("A", given={"B": "y"}, draws=200_000)
+    a, b = 3 / 5 * 3 / 4, 2 / 5 * 1 / 3
     assert answer.probability["a"] == pytest.approx(a / (a + b))
-    assert abs(answer.draws["a"].mean() - a / (a + b)) > 0.005
+    assert abs(answer.draws["a"].mean() - a / (a + b)) > 5 * answer.draws["a"].sem()
 
 
 def test_a_skewed_posterior_puts_the_probability_outside_its_bounds_and_says_so():
@@ -165,7 +165,7 @@ def test_with_missing_cells_the_answer_averages_over_completions():
     right = total[:, 0] / total[:, 0].sum()
     assert_allclose(fitted.query("A", given={"B": "x"}).probability, right, atol=0.02)
     assert_allclose(fitted.predict(pd.DataFrame({"B": ["x"]}), "A").iloc[0], right, atol=0.02)
-    assert "(missing cells)" in set(fitted.uncertainty("B").table["variable"])
+    assert "(missing cells)" in set(fitted.uncertainty("A").table["variable"])
 
 
 def test_the_rows_of_the_tables_account_for_the_variance():

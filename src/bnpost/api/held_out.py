@@ -150,5 +150,5 @@ class CrossValidation:
         return display.html(self)
 
 
-def _whole(counts: Floats) -> Floats | Ints:
+def _whole(counts: Floats | Ints) -> Floats | Ints:
     return counts if (counts % 1).any() else counts.astype(np.int64)

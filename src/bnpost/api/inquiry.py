@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -110,10 +111,13 @@ class Answerer:
     """What a Network or a Posterior provides, so that questions can be put to it."""
 
     _domain: Domain
-    _ensemble: Ensemble
     _seed: int
     _cases: Cases | None
     _model: Model | None  # None for a Posterior
+
+    @cached_property
+    def _ensemble(self) -> Ensemble:
+        raise NotImplementedError
 
     def _inquiry(
         self,

@@ -172,12 +172,9 @@ def learn(
         Its `notes` name every approximation.
     """
     prior = as_prior(prior)
-    setup = Setup(
-        prior,
-        *_knowledge(constraints, structure_prior),
-        arguments.choice("method", method, posterior.METHODS),
-        *_sampling(seed, draws, chains),
-    )
+    constraints, structure_prior = _knowledge(constraints, structure_prior)
+    method = arguments.choice("method", method, posterior.METHODS)
+    setup = Setup(prior, constraints, structure_prior, method, *_sampling(seed, draws, chains))
     return Posterior._of(posterior.believe(cases_for(data, prior), setup))
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -72,9 +73,12 @@ class Network(Questions):
     def _hold(self, model: Model) -> None:
         self._model = model
         self._domain = model.domain
-        self._ensemble = Ensemble.of(model)
         self._seed = 0
         self._cases = None
+
+    @cached_property
+    def _ensemble(self) -> Ensemble:
+        return Ensemble.of(self._model)
 
     @classmethod
     def from_pgmpy(cls, model: Any) -> "Network":
@@ -105,9 +109,9 @@ class Network(Questions):
         """An empty list: nothing about a network with known tables is approximate."""
         return []
 
-    def table(self, name: str) -> pd.DataFrame:
+    def table(self, variable: str) -> pd.DataFrame:
         """Return P(variable | parents): a row per setting of the parents, a column per state."""
-        child = self._domain.id(name)
+        child = self._domain.id(variable)
         parents = [_index(self._domain.variables[i]) for i in self._model.dag.parents[child]]
         rows = pd.MultiIndex.from_product(parents) if len(parents) > 1 else [*parents, None][0]
         return pd.DataFrame(

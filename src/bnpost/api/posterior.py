@@ -18,7 +18,7 @@ from bnpost.api.structure import Structure
 from bnpost.learning import parameters, revision
 from bnpost.records.belief import Belief
 from bnpost.records.cases import Cases
-from bnpost.records.domain import Domain, State
+from bnpost.records.domain import State
 from bnpost.records.knowledge import Constraints, StructurePrior
 from bnpost.records.mixture import Ensemble
 from bnpost.records.priors import NetworkPrior, TablePrior
@@ -48,20 +48,9 @@ class Posterior(Questions, Features):
     @classmethod
     def _of(cls, belief: Belief) -> "Posterior":
         posterior = cls.__new__(cls)
-        posterior._belief = belief
+        posterior._belief, posterior._domain = belief, belief.domain
+        posterior._seed, posterior._cases = belief.setup.seed, belief.cases
         return posterior
-
-    @property
-    def _domain(self) -> Domain:
-        return self._belief.domain
-
-    @property
-    def _seed(self) -> int:
-        return self._belief.setup.seed
-
-    @property
-    def _cases(self) -> Cases | None:
-        return self._belief.cases
 
     @cached_property
     def _ensemble(self) -> Ensemble:
@@ -281,7 +270,7 @@ class Posterior(Questions, Features):
         return posterior_report(self, path, answers=answers, check=check, title=title)
 
     def plot(self, kind: str = "graph") -> "Figure":
-        """Draw the likely edges as a "graph", or all "edges" as a matrix."""
+        """Draw the likely edges as a "graph", all "edges" as a matrix, or a sampler's "chains"."""
         from bnpost.api import plots
 
         return plots.plot(self, kind=kind)

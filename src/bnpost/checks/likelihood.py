@@ -145,7 +145,7 @@ def _gaps(cases: Cases, dag: Dag) -> dict[Gap, float] | None:
             around = sorted({v for c in children for v in (c, *dag.parents[c])} - set(unseen))
             completions = math.prod(cases.domain.cards[v] for v in unseen)
             longest = max(longest, completions)
-            states = cases.codes[np.ix_(rows, around)].tolist()
+            states = cases.codes[rows][:, around].tolist()
             for case, weight in zip(states, cases.weights[rows].tolist(), strict=True):
                 gap = Gap(unseen, children, tuple(zip(around, case, strict=True)))
                 factors += 0 if gap in gaps else completions * len(children)

@@ -80,7 +80,7 @@ class _Blocks:
 
     @property
     def starts(self) -> Ints:
-        return self.cards.cumsum() - self.cards
+        return np.asarray(self.cards.cumsum() - self.cards)
 
     @property
     def pairs(self) -> tuple[Ints, ...]:

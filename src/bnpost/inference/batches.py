@@ -73,7 +73,7 @@ def alike(stack: Stack, members: Ints, keep: Scope) -> Group:
 def _refuse_if_large(stack: Stack, sizes: Ints, keep: Scope) -> None:
     """Refuse a crowd at once, and not after the members that fit have taken many minutes."""
     if sizes.max() > BATCH_CELLS:
-        alike(stack, sizes.argmax(keepdims=True), keep)
+        alike(stack, np.array([sizes.argmax()]), keep)
     if sizes.sum() > MAX_CROWD_CELLS:
         raise TooLargeError(
             f"Exact elimination in {len(sizes):,} different networks would work through "

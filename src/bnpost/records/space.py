@@ -34,7 +34,7 @@ class Space:
 
     def least(self) -> Dag:
         """Return the graph of the required edges alone."""
-        return Dag.of(len(self), np.argwhere(self.required).tolist())
+        return Dag.of(len(self), ((a, b) for a, b in np.argwhere(self.required).tolist()))
 
     def family_weight(self, child: int, parents: tuple[int, ...]) -> float:
         """Return a family's share of log P(S), or −∞ if the constraints bar it."""

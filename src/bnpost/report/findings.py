@@ -35,7 +35,8 @@ class Contrast:
         """Say it in words."""
         return (
             f"Where {self.given} is {self.high[0]}, the chance that {self.target} is {self.state} "
-            f"comes to {percent(self.high[1])}; where it is {self.low[0]}, {percent(self.low[1])}."
+            f"comes to {percent(self.high[1])}; where {self.given} is {self.low[0]}, "
+            f"{percent(self.low[1])}."
         )
 
 

@@ -115,7 +115,8 @@ def _tables(
     tables = []
     for axes, shape in shapes.items():
         cells = np.ravel_multi_index(tuple(rows.codes[:, i] for i in axes), shape)
-        tables.append(np.bincount(cells, rows.weights, math.prod(shape)).reshape(shape) * 1.0)
+        counts = np.bincount(cells, rows.weights, math.prod(shape))
+        tables.append(counts.reshape(shape).astype(np.float64))
     return tables
 
 

@@ -92,7 +92,7 @@ def _plain(values: Any) -> NDArray[Any]:
         # Through text, a float32's 0.1 stays 0.1 and does not become 0.10000000149.
         if numbers.dtype.kind == "f" and numbers.itemsize < 8:
             numbers = np.asarray(pa.array(numbers.astype("f4")).cast("string").cast("float64"))
-        return numbers + 0  # which turns −0.0 into 0.0
+        return np.asarray(numbers + 0)  # which turns −0.0 into 0.0
     return objects([scalar(item) for item in values.tolist()])
 
 

@@ -144,9 +144,8 @@ def _ranking(local: Local, mixture: Mixture, tops: list[Dag]) -> Ranking:
     dags = neighbourhood(local.scorer, local.space, [*tops, *drawn], _RANKED)
     leaders = np.array([local.dag(dag) for dag in dags])
     evidences = np.array([local.scorer.dag(dag) for dag in dags])
-    seen = {
-        mixture.dag(m): mixture.weights[m] for m in np.flatnonzero(scores >= leaders.min() - 1e-6)
-    }
+    among = np.flatnonzero(scores >= leaders.min() - 1e-6).tolist()
+    seen = {mixture.dag(member): mixture.weights[member] for member in among}
     share = max(sum(seen.get(dag, 0.0) for dag in dags), mixture.weights.min() / 2)
     leaders -= leaders.max()
     return rank(dags, evidences, leaders + np.log(share / np.exp(leaders).sum()))

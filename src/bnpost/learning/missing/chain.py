@@ -77,16 +77,15 @@ class Chain:
 
     def _counter(self) -> Counter:
         lay_out = layouts(self.cases.domain, self.prior)
-        whole = tuple(
-            np.delete(each, self.slots.rows, axis=0)
-            for each in (self.cases.codes, self.cases.weights, counted_cells(self.cases))
-        )
+        whole = np.delete(np.arange(len(self.cases.codes)), self.slots.rows)
+        codes, weights = self.cases.codes[whole], self.cases.weights[whole]
+        marks = counted_cells(self.cases)[whole]
 
         @lru_cache(maxsize=4)
         def fixed(dag: Dag) -> tuple[Layout, Floats]:
             layout = lay_out(dag)
             counts = np.zeros(len(layout.alpha))
-            tally(layout, *whole, counts)
+            tally(layout, codes, weights, marks, counts)
             return layout, counts
 
         def counted(dag: Dag, completion: Completion) -> tuple[Layout, Floats]:

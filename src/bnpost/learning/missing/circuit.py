@@ -64,7 +64,7 @@ def informative_cells(cases: Cases, dag: Dag) -> Bools:
     for child in reversed(dag.order):
         for parent in dag.parents[child]:
             matters[:, parent] |= matters[:, child] & counted[:, child]
-    return matters
+    return np.asarray(matters)
 
 
 def plan(cases: Cases, layout: Layout, kept: Bools, room: int = MAX_TERMS) -> Circuit:
@@ -96,9 +96,9 @@ def plan(cases: Cases, layout: Layout, kept: Bools, room: int = MAX_TERMS) -> Ci
             )
         length *= 4
     ends = np.bincount(steps, np.repeat(cases.weights[rows], np.diff(first_step)), len(at) - 1)
-    ends = np.where(program[at[:-1]] == 1, ends, 0.0)
+    ending = np.where(program[at[:-1]] == 1, ends, 0.0)
     program = program[: at[-1]].copy()
-    return Circuit(program, at, sums, terms, ends, rows, steps, first_step, unsettled, seen)
+    return Circuit(program, at, sums, terms, ending, rows, steps, first_step, unsettled, seen)
 
 
 def plan_all(cases: Cases, layout: Layout) -> Circuit:

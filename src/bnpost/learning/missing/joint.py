@@ -49,7 +49,7 @@ class _Record:
         """Return the edge probabilities: exact ones given each completion if known, else shares."""
         known = [draw.odds.edges for draw in self.kept if draw.odds]
         total = sum(known or (dag.matrix() for dag in self.dags))
-        return np.asarray(total) / len(known or self.dags)
+        return np.asarray(total / len(known or self.dags))
 
     def extend(self, draws: list[Draw]) -> None:
         self.kept += draws[-len(self.dags) % self.stride :: self.stride]

@@ -124,7 +124,7 @@ def _from_pool(
         chains = Chains(pool, [start] * len(_HEATS), rng)
         chains.warm_up()
         used = chains.advance(20, 10 * size, _HEATS).shares.sum(axis=0)
-        for index in np.flatnonzero(used):
+        for index in np.flatnonzero(used).tolist():
             family = pool.family(index)
             shares[family] = shares.get(family, 0.0) + used[index]
     per_set = 1e-6 + 2e-9 * len(filled[0].weights)

@@ -45,7 +45,8 @@ class _Lookup:
     def __init__(self, local: Local, start: Dag) -> None:
         self._local = local
         families = list(enumerate(start.parents))
-        self._scores = dict(zip(families, local.batch(*padded(families)).tolist(), strict=True))
+        scores: list[float] = local.batch(*padded(families)).tolist()
+        self._scores = dict(zip(families, scores, strict=True))
         self._additions: dict[Family, Floats] = {}
 
     def __call__(self, child: int, parents: tuple[int, ...]) -> float:

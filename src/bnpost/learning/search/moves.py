@@ -5,7 +5,7 @@ stands for a DAG. A move takes one variable to its best place. A kick spoils the
 variable; moves then repair it, and the result is kept unless it is worse.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -244,7 +244,7 @@ def _kick(sets: Sets, walk: Walk, rng: np.random.Generator, visits: Floats) -> b
             size += 1
         if size == 0:
             return True
-        u = np.int64(sets.parents[index, int(rng.random() * size)])
+        u: Any = np.int64(sets.parents[index, int(rng.random() * size)])
         late, early = (u, v) if walk.place[u] > walk.place[v] else (v, u)
         if not _pull(sets, walk, late, early, visits):
             return False
