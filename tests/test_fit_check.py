@@ -20,7 +20,7 @@ def chain(rows=1500, seed=0):
 
 def test_the_true_structure_fits():
     check = bp.fit(CHAIN, chain()).check_fit()
-    assert (check.verdict, check.missed, check.notes) == ("fits", [], ())
+    assert (check.verdict, check.missed, check.notes) == ("fits", [], [])
     assert len(check.table) == 4 + 6
 
 

@@ -164,3 +164,28 @@ def test_sensitivity_equals_learning_again():
 def test_mistakes_are_refused_by_name(call, message):
     with pytest.raises(bp.BnpostError, match=message):
         call(random_frame(0, 20))
+
+
+def test_every_result_hands_out_its_notes_as_a_fresh_list():
+    cases = bp.read_cases({"A": list("aabb"), "B": list("xyyy")})
+    post = bp.learn(cases)
+    asked = [post.query("A", do={"B": "x"}), post.effect("A", cause="B"), post.uncertainty("A")]
+    for result in [cases, post, post.best, post.network, post.sensitivity(), *asked]:
+        result.notes.append("changed")
+        assert "changed" not in result.notes
+
+
+@pytest.mark.parametrize("blank", [None, np.nan, pd.NA])
+def test_a_blank_finding_is_the_missing_state_or_is_refused(blank):
+    table = {"Scan": ["no", None, None], "Ill": ["no", "yes", "yes"]}
+    post = bp.fit([("Scan", "Ill")], bp.read_cases(table, missing_as_state=True))
+    assert post.query("Ill", given={"Scan": blank}).given == {"Scan": "missing"}
+    with pytest.raises(bp.BnpostError, match=r"no state of 'Ill'\. If unknown, leave it out"):
+        post.query("Scan", given={"Ill": blank})
+
+
+def test_a_network_in_place_of_its_structure_is_told_the_way():
+    network = bp.fit([], {"A": ["a", "b"]}).network
+    assert repr(network) == "Network(1 variable, 0 edges)"
+    with pytest.raises(bp.BnpostError, match=r"network\.structure"):
+        bp.fit(network, {"A": ["a"]})

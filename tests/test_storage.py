@@ -203,8 +203,9 @@ def test_the_format_has_a_place_for_every_field_of_the_records():
         waiting = [(bp.load_posterior(path)._belief, json.loads(file.read("manifest.json")))]
     for record, stored in waiting:
         for name in {field.name for field in fields(record)} - {"domain", "dags"}:
-            if stored[name] is not None and is_dataclass(getattr(record, name)):
-                waiting.append((getattr(record, name), stored[name]))
+            held = stored[{"remarks": "notes"}.get(name, name)]
+            if held is not None and is_dataclass(getattr(record, name)):
+                waiting.append((getattr(record, name), held))
     assert len(waiting) > 10
 
 

@@ -40,7 +40,7 @@ def test_typed_spellings_are_merged_and_listed():
     with pytest.warns(bp.BnpostWarning) as caught:
         cases = bp.read_cases(CASES / "clinic_typed.csv")
     assert_same(cases, read(CLINIC))
-    assert tuple(str(each.message) for each in caught) == cases.notes
+    assert [str(each.message) for each in caught] == cases.notes
     assert said(cases, "'zürich'", "'NO'", "'Yes'", "states=")
     apart = read(CASES / "clinic_typed.csv", states={"Recovered": ["yes", "Yes", "no", "NO"]})
     assert {row[2] for row in tally(apart)} == {"yes", "Yes", "no", "NO", None}

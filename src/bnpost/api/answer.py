@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 import pandas as pd
 
+from bnpost.api.noted import Noted
 from bnpost.records.domain import State, Variable
 from bnpost.support.arrays import Floats
 
@@ -47,14 +48,13 @@ def heading(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Conditions:
+class Conditions(Noted):
     """The terms on which a question was answered."""
 
     _given: dict[str, State]
     _do: dict[str, State]
     _soft: dict[str, dict[State, float]]
     level: float
-    notes: tuple[str, ...]
 
     @property
     def given(self) -> dict[str, State]:
@@ -80,8 +80,6 @@ class Answer(Conditions):
     ----------
     level : float
         The posterior probability between `lower` and `upper`.
-    notes : tuple of str
-        Every assumption, approximation and doubt behind the answer.
     """
 
     _variables: tuple[Variable, ...]
@@ -173,8 +171,6 @@ class Effect(Conditions):
         The posterior probability that no directed path leads from the cause to the target.
     level : float
         The posterior probability between the bounds.
-    notes : tuple of str
-        Every assumption, approximation and doubt behind the effect.
     """
 
     _target: Variable

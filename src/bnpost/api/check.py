@@ -77,10 +77,10 @@ class Check:
         return pd.DataFrame(columns).reset_index()
 
     @property
-    def notes(self) -> tuple[str, ...]:
+    def notes(self) -> list[str]:
         """Sentences on what was checked, and on what was not."""
         outcome = self._outcome
-        return (*outcome.notes, outcome.rule) if outcome.comparisons else outcome.notes
+        return [*outcome.notes, outcome.rule] if outcome.comparisons else list(outcome.notes)
 
     def plot(self) -> Figure:
         """Draw PyMC's samples of up to six probabilities, with the claimed density over them.

@@ -8,6 +8,8 @@ import pandas as pd
 from bnpost.api.answer import Conditions
 from bnpost.records.domain import State
 
+_SHOWN = 20
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Diagnosis(Conditions):
@@ -19,8 +21,6 @@ class Diagnosis(Conditions):
         The question that the table answers.
     level : float
         The posterior probability between the bounds, where the table has them.
-    notes : tuple of str
-        Every assumption, approximation and doubt behind the table.
     """
 
     title: str
@@ -32,7 +32,9 @@ class Diagnosis(Conditions):
         return self._table.copy()
 
     def __repr__(self) -> str:
-        return "\n".join([self.title, repr(self._table), *self.notes])
+        table = self._table.head(_SHOWN).to_string(float_format="{:.3g}".format)
+        more = [f"(the first {_SHOWN} of {len(self._table):,} rows)"] * (len(self._table) > _SHOWN)
+        return "\n".join([self.title, table, *more, *self.notes])
 
     def _repr_html_(self) -> str:
         from bnpost.api import display

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bnpost.api.answer import labels
+from bnpost.api.noted import Noted
 from bnpost.checks import folds
 from bnpost.records.domain import Variable
 from bnpost.report.numbers import counted, percent
@@ -17,16 +18,9 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CrossValidation:
-    """How well a variable was predicted in cases that the model had not seen.
+class CrossValidation(Noted):
+    """How well a variable was predicted in cases that the model had not seen."""
 
-    Attributes
-    ----------
-    notes : tuple of str
-        What was binned, left unscored or approximated.
-    """
-
-    notes: tuple[str, ...]
     _variable: Variable
     _folds: pd.Index
     # The rest have an item for each row in each fold that holds some of its cases.

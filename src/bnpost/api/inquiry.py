@@ -90,7 +90,7 @@ class Inquiry:
 
     def conditions(
         self, about: Iterable[int], *notes: str
-    ) -> tuple[*Named, float, tuple[str, ...]]:
+    ) -> tuple[tuple[str, ...], *Named, float]:
         """Return the fields that every result starts with, for a result about these variables."""
         findings = self.findings
         named = {*about, *findings.fixed, *findings.soft}
@@ -104,7 +104,7 @@ class Inquiry:
                 if v in named
             ),
         ]
-        return *findings.named(), self.level, tuple(dict.fromkeys(every))
+        return tuple(dict.fromkeys(every)), *findings.named(), self.level
 
 
 class Answerer:

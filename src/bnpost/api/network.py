@@ -16,6 +16,7 @@ from bnpost.formats.networks import literal
 from bnpost.records.domain import State, Variable
 from bnpost.records.mixture import Ensemble
 from bnpost.records.model import Model
+from bnpost.report.numbers import counted
 from bnpost.support import arguments
 from bnpost.support.errors import BnpostError, listing
 from bnpost.support.files import PathLike
@@ -212,7 +213,8 @@ class Network(Questions):
         return plots.plot(self)
 
     def __repr__(self) -> str:
-        return f"Network({len(self._domain)} variables, {len(self._model.dag.edges)} edges)"
+        edges = counted(len(self._model.dag.edges), "edge")
+        return f"Network({counted(len(self._domain), 'variable')}, {edges})"
 
     def _repr_html_(self) -> str:
         from bnpost.api import display

@@ -48,4 +48,4 @@ def count_families(
     dags = tuple(as_dag(structure, like.domain) for structure in structures)
     families = sorted({family for dag in dags for family in enumerate(dag.parents)})
     counts = dict(zip(families, coding.family_counts(source, book, families), strict=True))
-    return Counted(like.domain, dags, counts, like.n, like.notes)
+    return Counted(like.domain, dags, counts, like.n, like.remarks)

@@ -22,6 +22,7 @@ from bnpost.records.domain import State
 from bnpost.records.knowledge import Constraints, StructurePrior
 from bnpost.records.mixture import Ensemble
 from bnpost.records.priors import NetworkPrior, TablePrior
+from bnpost.report.numbers import counted
 from bnpost.support import arguments
 from bnpost.support.errors import BnpostError
 from bnpost.support.files import PathLike
@@ -304,8 +305,9 @@ class Posterior(Questions, Features):
     def __repr__(self) -> str:
         ranking = self._belief.learned.ranking
         return (
-            f"Posterior({self.method}; {len(self._domain)} variables, {self.n:,} cases; the best "
-            f"structure has {len(ranking.dags[0].edges)} edges and probability "
+            f"Posterior({self.method}; {counted(len(self._domain), 'variable')}, "
+            f"{counted(self.n, 'case')}; the best structure has "
+            f"{counted(len(ranking.dags[0].edges), 'edge')} and probability "
             f"{ranking.probability[0]:.3g})"
         )
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 import pandas as pd
 
+from bnpost.api.noted import Noted
 from bnpost.checks.predictive import affordable_cases, compare_tables
 from bnpost.learning.parameters import ensemble
 from bnpost.records.belief import Belief
@@ -20,17 +21,10 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FitCheck:
-    """How the real one- and two-way tables compare with those of replicated cases.
-
-    Attributes
-    ----------
-    notes : tuple of str
-        Every assumption and approximation of the check.
-    """
+class FitCheck(Noted):
+    """How the real one- and two-way tables compare with those of replicated cases."""
 
     _table: pd.DataFrame
-    notes: tuple[str, ...]
 
     @property
     def table(self) -> pd.DataFrame:
@@ -108,7 +102,7 @@ def fit_check(
         max_cases = affordable_cases(cases.domain, watched)
     size = min(total, arguments.whole("max_cases", max_cases, 1))
     table = compare_tables(ensemble(belief), cases, watched, size, draws, seed)
-    return FitCheck(table, _notes(cases, watched, size))
+    return FitCheck(_notes(cases, watched, size), table)
 
 
 def _watched(cases: Cases, variables: Iterable[str] | None) -> tuple[int, ...]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from bnpost.api.noted import Noted
 from bnpost.learning import revision
 from bnpost.records.belief import Belief
 from bnpost.support import arguments
@@ -19,11 +20,10 @@ _SHOWN = 0.05
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Sensitivity:
+class Sensitivity(Noted):
     """Edge probabilities under several equivalent sample sizes. See `Posterior.sensitivity`."""
 
     _table: pd.DataFrame
-    notes: tuple[str, ...]
 
     @property
     def table(self) -> pd.DataFrame:
@@ -66,4 +66,4 @@ def sensitivity(belief: Belief, ess: Iterable[float]) -> Sensitivity:
         for size, run in zip(sizes, runs, strict=True)
         if run.diagnostics is not None and not run.diagnostics.converged
     )
-    return Sensitivity(pd.DataFrame(values[order], index, pd.Index(sizes, name="ess")), doubts)
+    return Sensitivity(doubts, pd.DataFrame(values[order], index, pd.Index(sizes, name="ess")))

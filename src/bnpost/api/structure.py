@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from bnpost.backends import pgmpy_models
 from bnpost.records.domain import Domain, Variable
 from bnpost.records.graph import Dag, refuse_cycle
+from bnpost.report.numbers import counted
 from bnpost.support import arguments
 from bnpost.support.errors import BnpostError, listing
 from bnpost.support.files import PathLike
@@ -122,8 +123,8 @@ class Structure:
 
     def __repr__(self) -> str:
         edges = [f"{parent} → {child}" for parent, child in self.edges]
-        shown = ", ".join(edges) if 0 < len(edges) <= 12 else f"{len(edges)} edges"
-        return f"Structure({len(self._domain)} variables; {shown})"
+        shown = ", ".join(edges) if 0 < len(edges) <= 12 else counted(len(edges), "edge")
+        return f"Structure({counted(len(self._domain), 'variable')}; {shown})"
 
     def _repr_html_(self) -> str:
         from bnpost.api import display
@@ -140,6 +141,8 @@ def as_dag(structure: object, domain: Domain) -> Dag:
     """Turn a `Structure` or (parent, child) pairs into a graph over the domain's variables."""
     if structure is None:
         raise BnpostError("The structure must be a Structure or a list of (parent, child) pairs.")
+    if isinstance(getattr(structure, "structure", None), Structure):
+        raise BnpostError("The structure is a Network. Pass its graph: network.structure.")
     if isinstance(structure, Structure):
         for name in structure.variables:
             domain.id(name, "the structure")

@@ -21,7 +21,7 @@ class Cases:
         Each variable's states.
     n : int or float
         The number of cases.
-    notes : tuple of str
+    notes : list of str
         What was binned, merged, left out or guessed while reading.
     """
 
@@ -34,7 +34,7 @@ class Cases:
     intervened: Bools | None = None
     # Ids of the variables that are never seen.
     hidden: tuple[int, ...] = ()
-    notes: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()
     reading: Reading = field(default_factory=Reading)
 
     def __post_init__(self) -> None:
@@ -52,6 +52,11 @@ class Cases:
         """The number of cases: an int, unless the counts are fractions."""
         total = float(self.weights.sum())
         return int(total) if total.is_integer() else total
+
+    @property
+    def notes(self) -> list[str]:
+        """What was binned, merged, left out or guessed while reading."""
+        return list(self.remarks)
 
     @property
     def complete(self) -> bool:
@@ -159,4 +164,4 @@ def joined(first: Cases, second: Cases) -> Cases:
     codes = np.concatenate([cases.codes for cases in both])
     pooled = distinct(first.domain, codes, np.concatenate([c.weights for c in both]), marks)
     notes = tuple(dict.fromkeys(first.notes + second.notes))
-    return replace(pooled, hidden=first.hidden, notes=notes, reading=first.reading)
+    return replace(pooled, hidden=first.hidden, remarks=notes, reading=first.reading)

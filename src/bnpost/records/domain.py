@@ -5,6 +5,8 @@ from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+import pandas as pd
+
 from bnpost.records import spelling
 from bnpost.records.bins import Bins, position
 from bnpost.support.errors import BnpostError, listing, suggestion, unknown
@@ -65,9 +67,13 @@ class Variable:
 
     def code(self, value: object) -> int:
         """Return the position of a state, or of the bin that holds a raw value."""
-        if (code := self.find(value)) is None:
+        if (code := self.find(value)) is not None:
+            return code
+        if not (pd.api.types.is_scalar(value) and pd.isna(value)):
             raise self.refusal(value)
-        return code
+        if not self.missing_as_state:
+            raise BnpostError(f"{value!r} is no state of {self.name!r}. If unknown, leave it out.")
+        return self.blank
 
     def parse(self, text: str) -> State:
         """Return the state that typed text stands for, whatever the type of the states."""

@@ -35,7 +35,7 @@ def later_cases(table: Table, like: Cases) -> Cases:
     _refuse_other_columns(like, columns, extra)
     coded = _coded(table, like.domain, like.reading, columns)
     cases = distinct(like.domain, coded.codes, coded.weights, coded.intervened)
-    return checked(replace(cases, hidden=like.hidden, notes=coded.notes, reading=like.reading))
+    return checked(replace(cases, hidden=like.hidden, remarks=coded.notes, reading=like.reading))
 
 
 def later_coded(cases: Cases, like: Cases) -> Cases:

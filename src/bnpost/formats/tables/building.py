@@ -45,7 +45,7 @@ def build(table: Table, plan: Plan) -> Cases:
         roles.refuse_unseen(table, domain, codes, marks)
     hidden = tuple(sorted(domain.id(variable.name) for variable in plan.hidden))
     cases = distinct(domain, codes, weights, marks)
-    return checked(replace(cases, hidden=hidden, notes=(*table.notes, *notes), reading=reading))
+    return checked(replace(cases, hidden=hidden, remarks=(*table.notes, *notes), reading=reading))
 
 
 def _matched(plan: Plan, table: Table) -> Plan:

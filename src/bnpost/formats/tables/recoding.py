@@ -27,7 +27,7 @@ def recoded(cases: Cases, domain: Domain) -> Cases:
     moved = distinct(domain, codes, cases.weights, marks)
     unseen = {cases.domain.names[i] for i in cases.hidden}
     hidden = tuple(i for i, name in enumerate(domain.names) if name in unseen)
-    return replace(moved, hidden=hidden, notes=cases.notes, reading=cases.reading)
+    return replace(moved, hidden=hidden, remarks=cases.remarks, reading=cases.reading)
 
 
 def translate(
