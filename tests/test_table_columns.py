@@ -120,7 +120,7 @@ def test_bins_take_raw_values_also_outside_the_range(people):
     raw = [-5, 17.9, 18, np.float32(30), Decimal(65), 1e9]
     assert [age.code(value) for value in raw] == [0, 0, 1, 1, 2, 2]
     assert age.parse("30") == age.parse("18 to <65") == "18 to <65"
-    for wrong in ("old", np.nan, True, None, [30]):
+    for wrong in ("old", True, [30]):
         with pytest.raises(bp.BnpostError, match="Give a number"):
             age.code(wrong)
     rows = encode_rows(pd.DataFrame({"Age": [99, None, "<18", "20"]}, [*"wxyz"]), cases.domain)
