@@ -244,6 +244,7 @@ def test_doubts_are_noted(text, words):
         (b"A,B\n13/02/2024,x\n02/13/2024,x\n", "all one way"),
         (b"A\n" + b"".join(b"2023-02-%02d\n" % (d + 1) for d in range(29)), "02-29' .line 30"),
         (b"H,W\ncm,kg\n" + b"1,2\n" * 6, "line 2 .* units"),
+        (b"Town,Rooms,Rent\n,-,$\n" + b"a,1,2\n" * 6, "line 2 .* units"),
         (b'[{"A": 1}]', "JSON"),
         (b"```\nA,B\n```\n", "Markdown"),
         (b"\x89PNG\r\n\x81", "not text"),

@@ -80,7 +80,9 @@ def _refuse_units(columns: list[Written], rows: Ints, place: Place) -> None:
             return
         if column.words[pick] and column.words.sum() == 1 < (~column.gaps).sum():
             worded += [column] * column.only_in(first)
-    if len(worded) > 1 and len(rows) > 5:
+    # One such word may stand for a missing number, but not in a row that holds nothing else.
+    alone = sum(not column.gaps[column.picks[first]] for column in columns) == 1 < len(columns) - 1
+    if len(worded) >= (1 if alone else 2) and len(rows) > 5:
         raise BnpostError(
             f"The first row under the header, {place(first)}, has {worded[0].text(first)!r} above "
             f"the numbers of {worded[0].name!r}. If it gives units or more names, delete it: the "
