@@ -57,7 +57,7 @@ def clicked(post, page):
 def measure(name, options, browser, folder):
     post, learning = common.timed(posterior, name, options)
     check, checking = common.timed(post.check) if options.check else (False, "not run")
-    path, writing = common.timed(post.report, folder / "report.html", check=check)
+    path, writing = common.timed(post.report, folder / f"{Path(name).stem}.html", check=check)
     page = browser.new_page()
     page.goto(path.as_uri())
     row = {"model": Path(name).stem, "variables": len(post.variables), "learn, s": learning}
@@ -74,13 +74,15 @@ def main():
     parser.add_argument("--cases", type=int, default=1000, help="to draw from a network")
     parser.add_argument("--check", action="store_true", help="include the cross-check")
     parser.add_argument("--browser", default=shutil.which("chromium"), help="Chromium's path")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave the pages here")
     options = parser.parse_args()
     warnings.simplefilter("ignore", bp.BnpostWarning)
-    with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
+    with sync_playwright() as playwright, tempfile.TemporaryDirectory() as scratch:
+        folder = Path(options.keep or scratch).resolve()
         browser = playwright.chromium.launch(
             executable_path=options.browser, args=["--disable-background-networking"]
         )
-        common.print_table(measure(each, options, browser, Path(folder)) for each in options.models)
+        common.print_table(measure(each, options, browser, folder) for each in options.models)
     print(common.hardware())
 
 
