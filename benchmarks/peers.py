@@ -1,4 +1,4 @@
-"""One search by one Python tool under BDeu(1). search.py runs this and reads one line of JSON.
+"""One search by one Python tool under BDeu(1). search.py runs this and reads its last JSON line.
 
 The cases are loaded before the clock starts. Importing the tool counts towards the first call.
 """
@@ -7,7 +7,6 @@ import argparse
 import importlib
 import importlib.util
 import json
-import os
 import sys
 from functools import partial
 
@@ -82,6 +81,7 @@ def main():
     parser.add_argument("cases")
     parser.add_argument("repeat_below", type=float, help="a peer's slower call is not repeated")
     parser.add_argument("--goal", type=float, help="also find the time to reach this evidence")
+    parser.add_argument("--threads", type=int, default=1, help="also time this many threads")
     options = parser.parse_args()
     module, load = TOOLS[options.tool]
     if not importlib.util.find_spec(module.partition(".")[0]):
@@ -92,11 +92,13 @@ def main():
     result = {"first": importing + first, "later": first, "memory": common.peak_memory()}
     if first < options.repeat_below or module == "bnpost":
         result["later"] = common.timed(load(options.cases, 1))[1]
-    if options.tool in ("default", "orders", "pyagrum"):
-        result["threaded"] = common.timed(load(options.cases, os.cpu_count()))[1]
     if options.goal is not None:
         result["reach"] = time_to_reach(options.goal, options.cases, result["later"])
-    print(json.dumps({**result, "edges": edges}))
+    # Printed twice, so that a timeout on several threads does not lose the result on one.
+    print(json.dumps({**result, "edges": edges}), flush=True)
+    if options.threads > 1 and options.tool in ("default", "orders", "pyagrum"):
+        result["threaded"] = common.timed(load(options.cases, options.threads))[1]
+        print(json.dumps({**result, "edges": edges}))
 
 
 if __name__ == "__main__":

@@ -64,13 +64,14 @@ def run_tool(tool, path, options, goal):
         command = [options.rscript, HERE / "peers.R", tool.partition("-")[2], path, REPEAT_BELOW]
     else:
         command = [sys.executable, HERE / "peers.py", tool, path, REPEAT_BELOW]
+        command += [f"--threads={options.threads}"]
         command += [f"--goal={goal}"] if tool == "orders" and goal is not None else []
     environment = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     timeout = options.timeout if tool in PEERS else None
     try:
         done = subprocess.run(command, capture_output=True, env=environment, timeout=timeout)
-    except subprocess.TimeoutExpired:
-        return f"over {timeout:g} s"
+    except subprocess.TimeoutExpired as late:
+        return json.loads(late.stdout.splitlines()[-1]) if late.stdout else f"over {timeout:g} s"
     if done.returncode == NOT_INSTALLED:
         return "not installed"
     if done.returncode:
@@ -184,7 +185,8 @@ def main():
     add("--seeds", nargs="+", type=int, default=[0, 1, 2])
     add("--tools", nargs="+", choices=OURS + PEERS, default=OURS + PEERS)
     add("--rscript", default="Rscript", help="the Rscript that has bnlearn")
-    add("--timeout", type=float, default=90, help="seconds allowed to a peer's process")
+    add("--threads", type=int, default=os.cpu_count(), help="for the second timing; 1 skips it")
+    add("--timeout", type=float, default=300, help="seconds allowed to a peer's process")
     add("--pgmpy-width", type=int, default=37, help="the most variables for pgmpy and climb")
     options = parser.parse_args()
 
