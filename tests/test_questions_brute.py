@@ -1,5 +1,7 @@
 """Every kind of question against whole joint tables, for networks and for posteriors."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +12,8 @@ from numpy.testing import assert_allclose
 from oracle import Oracle
 
 import bnpost as bp
-from bnpost.inference import averaging, batches, contraction, crowd, explanation, plan, rows
+from bnpost.inference import averaging, batches, contraction, crowd, explanation, plan, rows, stack
+from bnpost.learning import parameters
 
 CLOSE = {"rtol": 1e-9, "atol": 1e-12}
 
@@ -126,6 +129,7 @@ ROUTES = {
     "compiled in a small space": [*COMPILED, (crowd, "BATCH_CELLS", 2**7)],
     "compiled, then logarithms": [*COMPILED, (crowd, "LEAST_SAFE", 1e-3)],
     "small batches": [(batches, "BATCH_CELLS", 2**15), (averaging, "BATCH_CELLS", 2**11)],
+    "in lots": [(averaging, "_LOT_CELLS", 2**10), (parameters, "_KEPT_CELLS", 0)],
     "logarithms": [(contraction, "LEAST_SAFE", 2.0)],
     "own blocks": [(rows, "_LEAST_ROWS", 2), (rows, "_LEAST_PAIRS", 2)],
 }
@@ -166,3 +170,41 @@ def test_a_crowd_of_graphs_that_is_too_much_work_is_refused(learned, monkeypatch
         monkeypatch.setattr(*setting)
     with pytest.raises(bp.BnpostError, match=r"different networks.*method='weighting'"):
         learned[0].query("V0")
+
+
+def test_weighting_in_lots_meets_the_sum_over_structures(learned, monkeypatch):
+    posterior, oracle = learned
+    monkeypatch.setattr(averaging, "_LOT_CELLS", 2**6)
+    given = {"V1": oracle.states["V1"][0]}
+    answer = posterior.query("V0", given=given, method="weighting", samples=20_000, draws=5)
+    assert (abs(answer.probability - oracle.query(["V0"], given=given)) < 4 * answer.error).all()
+
+
+@pytest.fixture(scope="module")
+def vast():
+    """One table of 2²⁴ cells. Only the first case has its parents' states twice, when set."""
+    frame = pd.DataFrame(np.random.default_rng(0).integers(2, size=(40, 24))).add_prefix("V")
+    forced = frame[:1].assign(V0=1 - frame["V0"][0], set="V0")
+    cases = bp.read_cases(pd.concat([frame, forced]), interventions="set")
+    return frame, bp.fit([(v, "V0") for v in frame.columns[1:]], cases, prior=bp.K2())
+
+
+def test_only_the_rows_in_use_of_a_vast_table_are_made(vast):
+    frame, posterior = vast
+    asked = pd.concat([frame[:5], frame[:5].assign(V1=1 - frame["V1"])])
+    posterior.predict(asked[:1], "V0")  # imports what it needs
+    tracemalloc.start()
+    predicted = posterior.predict(asked, "V0").to_numpy()
+    gappy = posterior.predict(asked[:4].mask(np.eye(4, 24, 1, dtype=bool)), "V0").to_numpy()
+    posterior.check_fit(draws=100)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_allclose(predicted[range(10), asked["V0"]], [2 / 3] * 5 + [1 / 2] * 5)
+    assert (abs(gappy[range(4), asked["V0"][:4]] - 7 / 12) < 0.05).all()
+    assert peak < 2**24 * 8 / 4
+
+
+def test_tables_that_would_not_fit_are_refused(vast, monkeypatch):
+    monkeypatch.setattr(stack, "MAX_TOTAL_CELLS", 2**23)
+    with pytest.raises(bp.BnpostError, match=r"hold 16,777,2\d\d cells; the limit is 8,388,608"):
+        vast[1].query("V0")

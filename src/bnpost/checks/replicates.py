@@ -1,5 +1,6 @@
 """Tables of cases that the posterior could have made, counted two variables at a time."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -64,12 +65,19 @@ def replicate(ensemble: Ensemble, design: Design, seed: np.random.SeedSequence) 
     dag = mixture.dag(member)
     codes = np.empty_like(design.codes)
     for child in dag.order:
-        versions = ensemble.parameters(int(mixture.members[member, child]))
-        parameters = versions[mixture.versions[member, child]]
+        family, parents = int(mixture.members[member, child]), dag.parents[child]
+        shape = [ensemble.cards[parent] for parent in parents]
         rows = np.zeros(codes.shape[1], np.int64)
-        for parent in dag.parents[child]:
+        for parent in parents:
             rows *= ensemble.cards[parent]
             rows += codes[parent]
+        if parents and math.prod(shape) > len(rows):  # draw only the rows that some case reads
+            occurring, rows = np.unique(rows, return_inverse=True)
+            settings = dict(zip(parents, np.unravel_index(occurring, shape), strict=True))
+            versions = ensemble.parameters.at(family, settings)
+        else:
+            versions = ensemble.parameters(family)
+        parameters = versions[mixture.versions[member, child]]
         table = dirichlet(parameters.reshape(-1, ensemble.cards[child]), rng)
         codes[child] = choose(table, rows, rng)
         if design.intervened is not None:

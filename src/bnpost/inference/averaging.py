@@ -2,20 +2,23 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
 from bnpost.inference import stack
-from bnpost.inference.batches import evaluate
+from bnpost.inference.batches import MAX_CROWD_CELLS, evaluate
 from bnpost.inference.evidence import Evidence
 from bnpost.inference.logs import log, log_sum
-from bnpost.inference.plan import BATCH_CELLS, TooLargeError, size
+from bnpost.inference.plan import BATCH_CELLS, TooLargeError
 from bnpost.inference.relevance import LEFT_OUT, Graphs, classes
 from bnpost.inference.stack import Stack
 from bnpost.inference.targets import Targets
 from bnpost.records.mixture import Ensemble
 from bnpost.support import progress
-from bnpost.support.arrays import Floats, Ints
+from bnpost.support.arrays import Bools, Floats, Ints
+
+_LOT_CELLS = 2**24  # the mean tables that are held at one time
 
 
 def graphs_of(ensemble: Ensemble) -> Graphs:
@@ -31,28 +34,44 @@ def average(ensemble: Ensemble, targets: Targets, evidence: Evidence) -> Floats:
 def _average(ensemble: Ensemble, targets: Targets, evidence: Evidence) -> Floats:
     mixture, graphs = ensemble.mixture, graphs_of(ensemble)
     members = graphs.pruned(mixture.members, targets.variables, evidence)
-    # A table whose variables are all seen only weighs its member. Members that agree on the
-    # other tables are contracted once.
-    unseen = set(range(len(ensemble.cards))) - evidence.seen.keys()
-    is_open = graphs.mention(members, unseen)
-    opened, closed = np.where(is_open, members, LEFT_OUT), np.where(is_open, LEFT_OUT, members)
-    first, kinds = classes(np.hstack([opened, mixture.versions * is_open]))
-
+    is_open = graphs.mention(members, set(range(len(ensemble.cards))) - evidence.seen.keys())
     height = max(BATCH_CELLS // len(mixture), 1)
-    parts = []
-    with progress.task("Averaging answers", len(first) * evidence.rows) as advance:
-        for top in range(0, evidence.rows, height):
+    cells = stack.cells(ensemble, members, evidence.part(slice(height)))
+    stack.refuse_past(MAX_CROWD_CELLS, int(cells.sum()))
+
+    total = np.full((targets.cells(ensemble.cards), evidence.rows), -np.inf)
+    with progress.task("Averaging answers", len(mixture) * evidence.rows) as advance:
+        for lot, top in product(lots(members, cells), range(0, evidence.rows, height)):
             part = evidence.part(slice(top, top + height))
-            whole = stack.means(ensemble, members, mixture.versions, part)
-            weights = _weights(replace(whole, members=closed), mixture.weights, kinds)
-            distinct = replace(whole, members=opened[first], versions=mixture.versions[first])
-            total = np.full((targets.cells(ensemble.cards), part.rows), -np.inf)
-            for batch, rows, logs in evaluate(distinct, targets):
+            whole = stack.means(ensemble, members[lot], mixture.versions[lot], part)
+            distinct, weights = _merged(whole, is_open[lot], mixture.weights[lot])
+            sums = total[:, top : top + height]
+            for batch, rows, logs in evaluate(distinct, targets, len(lot) / len(mixture)):
                 share = log_sum(logs + weights[batch, rows], 1)
-                total[:, rows] = np.logaddexp(total[:, rows], share)
-                advance(logs[0].size)
-            parts.append(total)
-    return np.hstack(parts)
+                sums[:, rows] = np.logaddexp(sums[:, rows], share)
+                advance(logs[0].size * len(lot) / len(weights))
+    return total
+
+
+def lots(members: Ints, cells: Ints) -> list[Ints]:
+    """Split members into lots whose tables, of these sizes, can be held together."""
+    everyone = np.arange(len(members))
+    if cells.sum() <= _LOT_CELLS:
+        return [everyone]
+    numbers = cells[members].sum(1).cumsum() // _LOT_CELLS
+    return np.split(everyone, np.flatnonzero(np.diff(numbers)) + 1)
+
+
+def _merged(whole: Stack, is_open: Bools, weights: Floats) -> tuple[Stack, Floats]:
+    """Keep one of the members that agree on the tables with an unseen variable, and its weight.
+
+    A table whose variables are all seen only weighs its member.
+    """
+    opened = np.where(is_open, whole.members, LEFT_OUT)
+    closed = np.where(is_open, LEFT_OUT, whole.members)
+    first, kinds = classes(np.hstack([opened, whole.versions * is_open]))
+    distinct = replace(whole, members=opened[first], versions=whole.versions[first])
+    return distinct, _weights(replace(whole, members=closed), weights, kinds)
 
 
 def _weights(closed: Stack, weights: Floats, kinds: Ints) -> Floats:
@@ -88,11 +107,7 @@ def drawn_stacks(
     ensemble: Ensemble, picked: Ints, members: Ints, evidence: Evidence, rng: np.random.Generator
 ) -> Iterator[tuple[Ints, Stack]]:
     """Draw the tables that `members` keeps, a bounded batch at a time, with the batch's places."""
-    cells = np.zeros(len(ensemble.mixture.families) + 1, dtype=np.int64)
-    for family in np.unique(members[members != LEFT_OUT]).tolist():
-        child, parents = ensemble.mixture.families[family]
-        unfixed = [v for v in parents if len(evidence.seen.get(v, ())) != 1]
-        cells[family] = size([*unfixed, child], ensemble.cards)
+    cells = stack.cells(ensemble, members, evidence)
     order = picked.argsort(kind="stable")  # so that a batch holds few graphs
     batches = cells[members[order]].sum(1).cumsum() // BATCH_CELLS
     for batch in np.split(order, np.flatnonzero(np.diff(batches)) + 1):

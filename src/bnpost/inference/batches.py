@@ -43,8 +43,11 @@ class Group(NamedTuple):
         return [*tables, *soft, Factor((), np.zeros((1, 1)))]
 
 
-def evaluate(stack: Stack, targets: Targets) -> Batches:
-    """Yield members, rows and their log P(targets, evidence), with the axes (cell, member, row)."""
+def evaluate(stack: Stack, targets: Targets, share: float = 1.0) -> Batches:
+    """Yield members, rows and their log P(targets, evidence), with the axes (cell, member, row).
+
+    The stack holds this `share` of the members that a question needs.
+    """
     everyone, rows = np.arange(len(stack.members)), slice(0, stack.evidence.rows)
     graphs = len(classes(stack.members)[0])
     if graphs > 1 and (union := _union(stack, targets.kept)):
@@ -55,7 +58,7 @@ def evaluate(stack: Stack, targets: Targets) -> Batches:
         from bnpost.inference.crowd import Crowd
 
         crowd = Crowd(stack, targets)
-        _refuse_if_large(stack, crowd.sizes(), targets.kept)
+        _refuse_if_large(stack, crowd.sizes(), targets.kept, share)
         left = yield from crowd.evaluate()
     for members, rows in left:
         for _, where in places(classes(stack.members[members])[1]):
@@ -70,14 +73,14 @@ def alike(stack: Stack, members: Ints, keep: Scope) -> Group:
     return Group(members, scopes, steps)
 
 
-def _refuse_if_large(stack: Stack, sizes: Ints, keep: Scope) -> None:
+def _refuse_if_large(stack: Stack, sizes: Ints, keep: Scope, share: float) -> None:
     """Refuse a crowd at once, and not after the members that fit have taken many minutes."""
     if sizes.max() > BATCH_CELLS:
         alike(stack, np.array([sizes.argmax()]), keep)
-    if sizes.sum() > MAX_CROWD_CELLS:
+    if (total := round(sizes.sum() / share)) > MAX_CROWD_CELLS:
         raise TooLargeError(
-            f"Exact elimination in {len(sizes):,} different networks would work through "
-            f"{sizes.sum():,} cells or more; the limit is {MAX_CROWD_CELLS:,}. {WAY_OUT}"
+            f"Exact elimination in {round(len(sizes) / share):,} different networks would work "
+            f"through some {total:,} cells; the limit is {MAX_CROWD_CELLS:,}. {WAY_OUT}"
         )
 
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from bnpost.inference.evidence import Evidence, indicator
-from bnpost.inference.plan import TooLargeError
+from bnpost.inference.plan import TooLargeError, size
 from bnpost.inference.relevance import classes, places
 from bnpost.records.domain import MISSING
 from bnpost.records.mixture import Ensemble
@@ -20,6 +20,8 @@ MOST_ROWS = 2**14
 # over, once there are this many of them, and this many pairs of a row and a member.
 _LEAST_ROWS = 16
 _LEAST_PAIRS = 2048
+# A table costs a block as much as this many cells. Where tables are far larger, small blocks pay.
+_BLOCK_CELLS = 2**13
 
 
 def answer_rows(
@@ -45,7 +47,7 @@ def answer_rows(
         return answer(_evidence(codes[block], cuts[block[0]], ensemble.cards))
 
     with progress.task("Answering rows", len(codes)) as advance:
-        for whole in _blocks(codes, cuts, len(ensemble.mixture), most):
+        for whole in _blocks(codes, cuts, ensemble, most):
             for block, result in halving(whole, answer_block):
                 counts = starts[block + 1] - starts[block]
                 within = np.repeat(np.arange(len(block)), counts)
@@ -67,10 +69,13 @@ def halving(items: Ints, answer: Callable[[Ints], _Result]) -> Iterator[tuple[In
         yield items, result
 
 
-def _blocks(codes: Codes, cuts: Bools, members: int, most: int) -> Iterator[Ints]:
+def _blocks(codes: Codes, cuts: Bools, ensemble: Ensemble, most: int) -> Iterator[Ints]:
+    families, members = ensemble.mixture.families, len(ensemble.mixture)
+    cells = sum(size([*parents, child], ensemble.cards) for child, parents in families)
     for _, alike in places(classes(cuts)[1]):
         patterns = classes(np.packbits(codes[alike] == MISSING, axis=1))[1]
         common = np.bincount(patterns) >= max(_LEAST_ROWS, _LEAST_PAIRS / members)
+        common |= cells / len(families) > _BLOCK_CELLS * (~common).sum()
         for _, where in places(np.where(common[patterns], patterns, -1)):
             yield from np.array_split(alike[where], -(-len(where) // most))
 

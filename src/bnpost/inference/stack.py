@@ -11,10 +11,12 @@ from bnpost.inference.contraction import Factor
 from bnpost.inference.draws import log_dirichlet
 from bnpost.inference.evidence import Evidence
 from bnpost.inference.logs import log
-from bnpost.inference.plan import Scope
+from bnpost.inference.plan import MAX_TOTAL_CELLS, WAY_OUT, Scope, TooLargeError, size
 from bnpost.inference.relevance import LEFT_OUT, places
 from bnpost.records.mixture import Ensemble
 from bnpost.support.arrays import Floats, Ints
+
+_SETTING = -1  # in a scope: the seen parents together, with a state for each setting that occurs
 
 
 class Table(NamedTuple):
@@ -69,12 +71,13 @@ class Stack:
 
 def means(ensemble: Ensemble, members: Ints, versions: Ints, evidence: Evidence) -> Stack:
     """Stack these members' posterior mean tables."""
+    refuse_past(MAX_TOTAL_CELLS, int(cells(ensemble, members, evidence).sum()))
     tables = {}
     for family in np.unique(members[members != LEFT_OUT]).tolist():
-        scope, values = sliced(ensemble, family, evidence)
+        scope, values, seen = sliced(ensemble, family, evidence)
         if not ensemble.known:
             values = values / values.sum(-2, keepdims=True)
-        tables[family] = _entered(scope, log(values), evidence)
+        tables[family] = _entered(scope, log(values), seen)
     return Stack(ensemble.cards, evidence, tables, members, versions)
 
 
@@ -92,37 +95,77 @@ def drawn(
     return Stack(ensemble.cards, evidence, tables, members, slots)
 
 
-def sliced(ensemble: Ensemble, family: int, evidence: Evidence) -> tuple[Scope, Floats]:
-    """Return the table rows that the evidence leaves open, with the axes (*scope, version)."""
+def cells(ensemble: Ensemble, members: Ints, evidence: Evidence) -> Ints:
+    """Bound the cells that `sliced` gives for each family in use. The last entry is LEFT_OUT's."""
+    found = np.zeros(len(ensemble.mixture.families) + 1, dtype=np.int64)
+    for family in np.unique(members[members != LEFT_OUT]).tolist():
+        child, parents = ensemble.mixture.families[family]
+        unseen = [v for v in parents if v not in evidence.seen]
+        settings = min(size(_varying(parents, evidence), ensemble.cards), evidence.rows)
+        found[family] = settings * size([*unseen, child], ensemble.cards)
+    return found
+
+
+def refuse_past(limit: int, needed: int) -> None:
+    """Refuse tables of too many cells, before any is made."""
+    if needed > limit:
+        raise TooLargeError(
+            f"The tables that this question needs hold {needed:,} cells; the limit is {limit:,}. "
+            f"{WAY_OUT}"
+        )
+
+
+def sliced(
+    ensemble: Ensemble, family: int, evidence: Evidence
+) -> tuple[Scope, Floats, Mapping[int, Ints]]:
+    """Return the table rows that the evidence leaves open, with the axes (*scope, version).
+
+    Last come the states that each row of evidence reads on the axes that are seen.
+    """
     child, parents = ensemble.mixture.families[family]
-    fixed = {v: int(evidence.seen[v][0]) for v in parents if len(evidence.seen.get(v, ())) == 1}
-    values = ensemble.parameters(family)[:, *[fixed.get(v, slice(None)) for v in parents]]
-    scope = (*[v for v in parents if v not in fixed], child)
-    return scope, values.transpose(*range(1, values.ndim), 0)
+    seen = {v: evidence.seen[v] for v in (*parents, child) if v in evidence.seen}
+    varying = _varying(parents, evidence)
+    if size(varying, ensemble.cards) > evidence.rows:
+        given = [v for v in parents if v in seen]
+        shape = [ensemble.cards[v] for v in given]
+        flat = np.ravel_multi_index([seen[v] for v in given], shape)
+        occurring, seen[_SETTING] = np.unique(flat, return_inverse=True)
+        settings = dict(zip(given, np.unravel_index(occurring, shape), strict=True))
+        values, first = ensemble.parameters.at(family, settings), [_SETTING]
+    elif settings := {v: seen[v] for v in parents if v in seen and v not in varying}:
+        values, first = ensemble.parameters.at(family, settings)[:, 0], []
+    else:
+        values, first = ensemble.parameters(family), []
+    scope = (*first, *[v for v in parents if v not in settings], child)
+    return scope, values.transpose(*range(1, values.ndim), 0), seen
+
+
+def _varying(parents: Scope, evidence: Evidence) -> list[int]:
+    return [v for v in parents if len(evidence.seen.get(v, ())) > 1]
 
 
 def _draw(
     ensemble: Ensemble, family: int, versions: Ints, evidence: Evidence, rng: np.random.Generator
 ) -> Table:
-    scope, alphas = sliced(ensemble, family, evidence)
+    scope, alphas, seen = sliced(ensemble, family, evidence)
     alphas = alphas.take(versions, -1)
-    codes = evidence.seen.get(scope[-1])
+    codes = seen.get(scope[-1])
     if codes is None or len(codes) > 1:
-        return _entered(scope, log_dirichlet(alphas, rng, -2), evidence)
+        return _entered(scope, log_dirichlet(alphas, rng, -2), seen)
     # Only one state is read, and its share is a Beta: the others can be drawn as one.
     pair = np.stack([alphas.take(codes[0], -2), np.delete(alphas, codes[0], -2).sum(-2)])
-    return _entered(scope[:-1], log_dirichlet(pair, rng, 0)[0], evidence)
+    return _entered(scope[:-1], log_dirichlet(pair, rng, 0)[0], seen)
 
 
-def _entered(scope: Scope, logs: Floats, evidence: Evidence) -> Table:
+def _entered(scope: Scope, logs: Floats, states: Mapping[int, Ints]) -> Table:
     """Fold the axes of the seen variables into columns."""
-    free = [axis for axis, v in enumerate(scope) if v not in evidence.seen]
-    seen = [axis for axis, v in enumerate(scope) if v in evidence.seen]
+    free = [axis for axis, v in enumerate(scope) if v not in states]
+    seen = [axis for axis, v in enumerate(scope) if v in states]
     unseen = tuple(scope[axis] for axis in free)
     if not seen:
         return Table(unseen, logs[..., np.newaxis], None)
     columns = np.ravel_multi_index(
-        [evidence.seen[scope[axis]] for axis in seen], [logs.shape[axis] for axis in seen]
+        [states[scope[axis]] for axis in seen], [logs.shape[axis] for axis in seen]
     )
     logs = logs.transpose(*free, -1, *seen)
     logs = logs.reshape(*logs.shape[: len(free) + 1], -1)

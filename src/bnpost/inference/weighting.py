@@ -38,15 +38,18 @@ def estimate(
     """Estimate the posterior predictive: each sample comes from a member's mean tables."""
     mixture = ensemble.mixture
     members = averaging.graphs_of(ensemble).pruned(mixture.members, targets.variables, evidence)
-    tables = stack.means(ensemble, members, mixture.versions, evidence)
     size = targets.cells(ensemble.cards)
     first, second = np.full((2, size), -np.inf)  # log Σ w and log Σ w² in each cell
     with progress.task("Weighting samples", samples) as advance:
         counts = rng.multinomial(samples, mixture.weights)
-        for _, cells, logs in _samples(tables, counts, targets.variables, rng):
-            np.logaddexp.at(first, cells, logs)
-            np.logaddexp.at(second, cells, 2 * logs)
-            advance(len(cells))
+        for lot in averaging.lots(members, stack.cells(ensemble, members, evidence)):
+            if not counts[lot].any():
+                continue
+            tables = stack.means(ensemble, members[lot], mixture.versions[lot], evidence)
+            for _, cells, logs in _samples(tables, counts[lot], targets.variables, rng):
+                np.logaddexp.at(first, cells, logs)
+                np.logaddexp.at(second, cells, 2 * logs)
+                advance(len(cells))
     with np.errstate(invalid="ignore"):
         total = np.logaddexp.reduce(first)
         share, squares = np.exp(first - total), np.exp(second - 2 * total)

@@ -1,15 +1,17 @@
 """The posterior over tables: each row is a Dirichlet, updated by its counts."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bnpost.counting import count
+from bnpost.counting import count, count_at
 from bnpost.records.belief import Belief
-from bnpost.records.mixture import Ensemble, Mixture
+from bnpost.records.mixture import Ensemble, Mixture, rows_at
 from bnpost.records.model import Model
 from bnpost.scores import pseudo_counts
-from bnpost.support.arrays import Floats, frozen
+from bnpost.support.arrays import Floats, Ints, frozen
 
 # Tables up to this size are kept once made. A posterior may have thousands of larger ones.
 _KEPT_CELLS = 2**14
@@ -38,6 +40,16 @@ class _Parameters:
         if parameters.size <= _KEPT_CELLS:
             self.kept[family] = parameters
         return parameters
+
+    def at(self, family: int, settings: Mapping[int, Ints]) -> Floats:
+        # Few cases admit tables of millions of rows, of which a question reads a handful.
+        belief, (child, parents) = self.belief, self.mixture.families[family]
+        cells = math.prod(belief.domain.cards[v] for v in (*parents, child))
+        if cells <= _KEPT_CELLS or self.mixture.counts is not None:
+            return rows_at(self(family), parents, settings)
+        assert belief.cases is not None
+        alphas = pseudo_counts(belief.setup.prior, belief.domain, child, parents)[np.newaxis]
+        return rows_at(alphas, parents, settings) + count_at(belief.cases, child, parents, settings)
 
 
 def ensemble(belief: Belief, best: bool = False) -> Ensemble:

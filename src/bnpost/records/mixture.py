@@ -1,7 +1,8 @@
 """Many networks at once, with the families that they share stored once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -56,17 +57,32 @@ class Mixture:
         return np.minimum(edges, 1.0)
 
 
+class Parameters(Protocol):
+    """The numbers behind the tables of a mixture's families."""
+
+    def __call__(self, family: int) -> Floats:
+        """Return a whole table, with the axes (version, *parents, child)."""
+
+    def at(self, family: int, settings: Mapping[int, Ints]) -> Floats:
+        """Return the rows of a table that `rows_at` would, at less cost if that can be done."""
+
+
+def rows_at(table: Floats, parents: tuple[int, ...], settings: Mapping[int, Ints]) -> Floats:
+    """Take distinct settings of some parents, as (version, setting, *other parents, child)."""
+    axes = [1 + parents.index(v) for v in settings]
+    return np.moveaxis(table, axes, range(1, 1 + len(axes)))[:, *settings.values()]
+
+
 @dataclass(frozen=True, eq=False)
 class Ensemble:
     """What a question is put to: a mixture, and the numbers behind each of its families.
 
-    `parameters(f)` has the axes (version, *parents, child). It holds the Dirichlet parameters of
-    each row or, if `known`, the probabilities themselves.
+    Those are the Dirichlet parameters of each row or, if `known`, the probabilities themselves.
     """
 
     cards: tuple[int, ...]
     mixture: Mixture
-    parameters: Callable[[int], Floats]
+    parameters: Parameters
     known: bool
 
     @classmethod
@@ -81,3 +97,6 @@ class _Tables:
 
     def __call__(self, family: int) -> Floats:
         return self.model.tables[family][np.newaxis]
+
+    def at(self, family: int, settings: Mapping[int, Ints]) -> Floats:
+        return rows_at(self(family), self.model.dag.parents[family], settings)

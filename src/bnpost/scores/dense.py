@@ -17,9 +17,9 @@ def pseudo_counts(
     """Return the prior's Dirichlet parameters, with the axes (*parents, child)."""
     shape = table_shape(domain, child, parents)
     if isinstance(prior, K2):
-        return np.ones(shape)
+        return np.broadcast_to(1.0, shape)
     if isinstance(prior, BDeu):
-        return np.full(shape, prior.ess / math.prod(shape))
+        return np.broadcast_to(prior.ess / math.prod(shape), shape)
     return np.maximum(prior.ess * marginal(prior.model, (*parents, child)), 1e-300)
 
 
