@@ -70,7 +70,8 @@ class Parameters(Protocol):
 def rows_at(table: Floats, parents: tuple[int, ...], settings: Mapping[int, Ints]) -> Floats:
     """Take distinct settings of some parents, as (version, setting, *other parents, child)."""
     axes = [1 + parents.index(v) for v in settings]
-    return np.moveaxis(table, axes, range(1, 1 + len(axes)))[:, *settings.values()]
+    moved = np.moveaxis(table, axes, range(len(axes)))
+    return moved[tuple(settings.values())].swapaxes(0, 1)
 
 
 @dataclass(frozen=True, eq=False)
