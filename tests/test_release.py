@@ -1,0 +1,40 @@
+"""A program written against the released main keeps working, and keeps its figures."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import release
+
+PINNED = json.loads((Path(__file__).parent / "stored" / "release-d558c55.json").read_text())
+
+
+def compare(part, **tolerance):
+    found = release.figures(part)
+    for name, pinned in PINNED[part.__name__].items():
+        if np.asarray(pinned).dtype.kind == "U":
+            assert found[name] == pinned
+        else:
+            np.testing.assert_allclose(found[name], pinned, err_msg=name, **tolerance)
+
+
+@pytest.mark.parametrize("part", release.EXACT)
+def test_exact_figures_stay(part):
+    compare(part, rtol=1e-8, atol=1e-12)
+
+
+@pytest.mark.parametrize("part", release.SAMPLED)
+def test_sampled_figures_stay_within_monte_carlo_error(part):
+    compare(part, rtol=0, atol=0.02)
+
+
+def test_every_call_keeps_its_arguments_and_defaults():
+    found = release.signatures()
+    for name, pinned in PINNED["signatures"].items():
+        assert [each for each in pinned if each not in found[name]] == [], name
+        positional = [each for each in pinned if each[1] != "KEYWORD_ONLY"]
+        assert found[name][: len(positional)] == positional, name
+        added = [each for each in found[name] if each not in pinned]
+        assert not [each for each in added if "_empty" in each[2] and "VAR" not in each[1]], name
