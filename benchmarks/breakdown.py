@@ -13,7 +13,7 @@ from pathlib import Path
 import common
 
 import bnpost as bp
-from bnpost.support import progress
+from bnpost.core import progress
 
 COLLEGE = Path(__file__).parent.parent / "models" / "college_plans.csv"
 LIBRARIES = ("numba", "pymc", "arviz_stats", "arviz_plots", "pgmpy.inference", "matplotlib.figure")

@@ -16,7 +16,7 @@ import common
 import numpy as np
 
 import bnpost as bp
-from bnpost.learning.parameters import family_counts
+from bnpost.families.tables.parameters import family_counts
 
 MODELS = Path(__file__).parent.parent / "models"
 PLANS = [
@@ -27,14 +27,14 @@ PLANS = [
 
 def with_rows_swapped(post, name):
     """Return the posterior with the counts in the first two rows of one table exchanged."""
-    belief = post._belief
-    best = belief.learned.best
-    counts = [family_counts(belief, best, f).copy() for f in range(len(best.families))]
-    table = counts[best.members[0, belief.domain.id(name)]]
+    state = post._state
+    best = state.learned.best
+    counts = [family_counts(state, best, f).copy() for f in range(len(best.families))]
+    table = counts[best.members[0, state.domain.id(name)]]
     rows = table.reshape(len(table), -1, table.shape[-1])
     rows[:, [0, 1]] = rows[:, [1, 0]]
-    wrong = replace(belief.learned, best=replace(best, counts=tuple(counts)))
-    return bp.Posterior._of(replace(belief, learned=wrong))
+    wrong = replace(state.learned, best=replace(best, counts=tuple(counts)))
+    return bp.Posterior._of(replace(state, learned=wrong))
 
 
 def problems():

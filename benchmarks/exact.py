@@ -8,8 +8,8 @@ import common
 import numpy as np
 
 import bnpost as bp
-from bnpost.learning import exact
-from bnpost.records.space import Space
+from bnpost.core.dag_prior import DagPrior
+from bnpost.dags import exact
 
 
 def measure(size, rows, verb, independent):
@@ -21,7 +21,7 @@ def measure(size, rows, verb, independent):
         frame = frame.apply(lambda column: rng.permutation(column.to_numpy()))
     cases = bp.read_cases(frame)
     estimate = exact.cost if verb == "learn" else exact.optimum_cost
-    cost = estimate(cases, bp.BDeu(), Space.free(size))
+    cost = estimate(bp.BDeu().score(cases), DagPrior.free(size))
     began = time.process_time()
     _, seconds = common.timed(getattr(bp, verb), cases, method="exact")
     return {

@@ -21,8 +21,8 @@ import numpy as np
 from peers import NOT_INSTALLED
 
 import bnpost as bp
-from bnpost.records.equivalence import pattern
-from bnpost.records.graph import Dag
+from bnpost.core.equivalence import cpdag
+from bnpost.core.graph import Dag
 
 HERE = Path(__file__).parent
 PEERS = ("pgmpy", "pyagrum", "bnlearn-hc", "bnlearn-tabu")
@@ -49,8 +49,7 @@ def distance(names, edges, true_edges):
     """Count the pairs of variables that two equivalence classes join differently."""
     ids = {name: i for i, name in enumerate(names)}
     found, true = (
-        pattern(Dag.of(len(ids), [(ids[a], ids[b]) for a, b in each]))
-        for each in (edges, true_edges)
+        cpdag(Dag.of(len(ids), [(ids[a], ids[b]) for a, b in each])) for each in (edges, true_edges)
     )
     differ = found != true
     return int(np.triu(differ | differ.T).sum())

@@ -16,7 +16,7 @@ import bnpost as bp
 from bnpost.backends.arviz_diagnostics import diagnose
 from bnpost.checks.claims import SHARES, Claims
 from bnpost.checks.comparison import SAMPLED, Outcome, Sampled, compare, worst
-from bnpost.learning.parameters import family_counts
+from bnpost.families.tables.parameters import family_counts
 
 pytestmark = pytest.mark.filterwarnings("ignore::bnpost.BnpostWarning")
 
@@ -96,13 +96,13 @@ def test_a_right_posterior_from_experiments_agrees(experiment):
 
 
 def test_swapped_rows_disagree(experiment):
-    belief = experiment._belief
-    best = belief.learned.best
-    counts = [family_counts(belief, best, f).copy() for f in range(len(best.families))]
+    state = experiment._state
+    best = state.learned.best
+    counts = [family_counts(state, best, f).copy() for f in range(len(best.families))]
     table = counts[best.members[0, 1]]
     table[:, [0, 1]] = table[:, [1, 0]]
-    learned = replace(belief.learned, best=replace(best, counts=tuple(counts)))
-    check = bp.Posterior._of(replace(belief, learned=learned)).check(draws=500)
+    learned = replace(state.learned, best=replace(best, counts=tuple(counts)))
+    check = bp.Posterior._of(replace(state, learned=learned)).check(draws=500)
     found = verdicts(check)
     assert found[SAMPLED] == found["answers, against pgmpy"] == check.verdict == "disagree"
     failed = check.table.query("verdict == 'disagree' and statistic == 'mean'")
@@ -123,9 +123,7 @@ def test_missing_cells_and_a_hidden_variable_are_summed_out():
 def test_a_posterior_that_dropped_the_incomplete_rows_disagrees():
     frame = brute.random_frame(2, 200, size=3, most_states=2, density=1)
     frame.loc[frame["V2"] == "s0", "V1"] = frame["V1"].mask(frame.index % 2 == 0)
-    right, dropped = (
-        bp.fit(CHAIN, rows, prior=bp.K2())._belief for rows in (frame, frame.dropna())
-    )
+    right, dropped = (bp.fit(CHAIN, rows, prior=bp.K2())._state for rows in (frame, frame.dropna()))
     best = dropped.learned.best
     counts = tuple(family_counts(dropped, best, f) for f in range(len(best.families)))
     learned = replace(right.learned, best=replace(best, counts=counts))

@@ -86,10 +86,10 @@ def test_a_damaged_gzip_file_is_refused_or_unchanged(folder, changes):
 @settings(derandomize=True, deadline=None, max_examples=200)
 @given(changes=CHANGES)
 def test_a_damaged_posterior_is_refused_or_unchanged(folder, name, changes):
-    expected = bp.load_posterior(STORED / name)._belief
+    expected = bp.load_posterior(STORED / name)._state
     with contextlib.suppress(bp.BnpostError):
         loaded = bp.load_posterior(damaged(STORED / name, folder, changes))
-        assert_same(loaded._belief, expected)
+        assert_same(loaded._state, expected)
 
 
 def members(name):

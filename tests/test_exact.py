@@ -15,15 +15,14 @@ from scipy.special import gammaln, logsumexp
 from scipy.stats import chisquare
 
 import bnpost as bp
-from bnpost.learning import enumeration, exact
-from bnpost.learning.exact import work
-from bnpost.learning.exact.sums import best_dag
-from bnpost.learning.exact.table import masks_of, weigh
-from bnpost.learning.space import space
-from bnpost.records.graph import Dag
-from bnpost.records.space import Space
-from bnpost.scores import Scorer
-from bnpost.support import progress
+from bnpost.core import progress
+from bnpost.core.dag_prior import DagPrior
+from bnpost.core.graph import Dag
+from bnpost.dags import enumeration, exact
+from bnpost.dags.exact import work
+from bnpost.dags.exact.sums import best_dag
+from bnpost.dags.exact.table import masks_of, weigh
+from bnpost.dags.knowledge import space
 
 NAMES = tuple(f"V{i}" for i in range(5))
 EXPERT = {("V0", "V1"), ("V3", "V2")}
@@ -128,7 +127,7 @@ def test_both_methods_equal_enumeration(rows, kind, knowledge):
     shares = np.exp(logs - logs.max())
     expected = np.tensordot(shares / shares.sum(), matrices(), 1)
 
-    table = exact.family_table(cases, prior, allowed)
+    table = exact.family_table(prior.score(cases), allowed)
     sums = exact.Sums(table)
     normaliser = exact.Sums(exact.prior_table(allowed, cases.domain.cards)).log_total
     assert sums.edges() == pytest.approx(expected, abs=1e-8)
@@ -136,7 +135,7 @@ def test_both_methods_equal_enumeration(rows, kind, knowledge):
     best = weigh(table, masks_of([best_dag(table.copy())]))[0]
     assert best - normaliser == pytest.approx(logs.max(), abs=1e-6)
 
-    listed = enumeration.posterior(Scorer(cases, prior), allowed)
+    listed = enumeration.posterior(prior.score(cases), allowed)
     assert listed.edges == pytest.approx(expected, abs=1e-8)
     assert listed.log_total == pytest.approx(logsumexp(logs), abs=1e-7)
     assert len(listed.ranking.dags) == np.isfinite(logs).sum()
@@ -150,7 +149,7 @@ def test_draws_have_the_enumerated_frequencies(rows, knowledge):
     cases, counts = problem(rows, False)
     prior, pseudo_counts = priors("BDeu")
     logs = log_evidences(counts, pseudo_counts) + log_priors(knowledge)
-    sums = exact.Sums(exact.family_table(cases, prior, space_of(cases, knowledge)))
+    sums = exact.Sums(exact.family_table(prior.score(cases), space_of(cases, knowledge)))
     drawn = Counter(map(tuple, sums.draw_masks(60_000, np.random.default_rng(0)).tolist()))
     seen = np.array([drawn[tuple(masks)] for masks in (2 ** np.arange(5) @ matrices()).tolist()])
     assert seen[np.isfinite(logs)].sum() == 60_000
@@ -164,7 +163,7 @@ def test_draws_have_the_enumerated_frequencies(rows, knowledge):
 def test_the_number_of_dags():
     assert [len(enumeration.catalogue(n).dags) for n in range(1, 6)] == [1, 3, 25, 543, 29281]
     for size in range(1, 15):
-        sums = exact.Sums(exact.prior_table(Space.free(size), [2] * size))
+        sums = exact.Sums(exact.prior_table(DagPrior.free(size), [2] * size))
         assert sums.log_total == pytest.approx(math.log(robinson(size)), abs=1e-10)
 
 
@@ -178,10 +177,10 @@ def test_the_table_has_each_familys_own_score(seed, size, rows, k2):
     pairs = [pair for pair in itertools.permutations(frame, 2) if rng.random() < 0.2]
     known = bp.Constraints(forbidden=pairs, max_parents=int(rng.integers(7)))
     allowed = space(cases.domain, known, bp.StructurePrior(sparse=True))
-    scorer = Scorer(cases, prior)
+    scorer = prior.score(cases)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(work, "JOB_SECONDS", 1e-5)  # so that the sets are shared among jobs
-        table = exact.family_table(cases, prior, allowed)
+        table = exact.family_table(prior.score(cases), allowed)
     for child, row in enumerate(table):
         others = [v for v in range(size) if v != child]
         sets = [tuple(v for i, v in enumerate(others) if m >> i & 1) for m in range(len(row))]
@@ -218,14 +217,14 @@ def learned(frame):
 
 
 def test_the_parts_of_a_larger_posterior_agree(frame, learned):
-    found = learned._belief.learned
+    found = learned._state.learned
     assert found.mixture.edge_probabilities() == pytest.approx(found.edges, abs=0.04)
     top = learned.structures(5)
     for edges, log_evidence, probability in top.itertuples(index=False):
         assert log_evidence == pytest.approx(brute.sequential_evidence(frame, edges))
         log_share = log_evidence - math.log(robinson(8)) - found.log_total
         assert probability == pytest.approx(math.exp(log_share))
-    scorer = Scorer(bp.read_cases(frame), bp.BDeu(1))
+    scorer = bp.BDeu(1).score(bp.read_cases(frame))
     drawn = [scorer.dag(found.mixture.dag(k)) for k in range(len(found.mixture))]
     assert max(drawn) <= top.log_evidence[0] + 1e-8
     assert bp.search(frame, method="exact").edges == learned.best.edges == top.edges[0]
@@ -242,7 +241,7 @@ def test_row_and_column_order_change_nothing(frame, learned):
 @pytest.mark.parametrize("seed", range(6))
 def test_ties_go_by_sorted_edges_whichever_method_is_used(seed, monkeypatch):
     cases = bp.read_cases(brute.random_frame(seed, 300, size=5))
-    arguments = cases, bp.BDeu(1), Space.free(5)
+    arguments = bp.BDeu(1).score(cases), DagPrior.free(5)
     listed = exact.posterior(*arguments, draws=500, seed=0).ranking
     monkeypatch.setattr(enumeration, "MAX_VARIABLES", 0)
     summed = exact.posterior(*arguments, draws=500, seed=0).ranking
@@ -252,7 +251,7 @@ def test_ties_go_by_sorted_edges_whichever_method_is_used(seed, monkeypatch):
 
 
 def test_with_no_evidence_the_best_graph_is_empty():
-    assert best_dag(exact.prior_table(Space.free(7), [2] * 7)) == Dag.of(7, [])
+    assert best_dag(exact.prior_table(DagPrior.free(7), [2] * 7)) == Dag.of(7, [])
 
 
 @pytest.mark.filterwarnings("ignore::bnpost.BnpostWarning")
@@ -261,7 +260,7 @@ def test_tables_too_large_to_hold_are_left_out_with_a_note(size):
     codes = np.random.default_rng(0).integers(0, 40, (400, size))
     post = bp.learn(pd.DataFrame(codes).add_prefix("V").astype("category"), method="exact")
     assert enumeration.OVERSIZED in post.notes
-    assert max(len(parents) for _, parents in post._belief.learned.mixture.families) <= 3
+    assert max(len(parents) for _, parents in post._state.learned.mixture.families) <= 3
 
 
 @pytest.mark.parametrize("verb", [bp.learn, bp.search])
@@ -284,4 +283,4 @@ def test_a_long_pass_reports_progress_and_can_be_stopped():
             raise KeyboardInterrupt
 
     with progress.listening(lambda *_: Stop()), pytest.raises(KeyboardInterrupt):
-        exact.Sums(exact.prior_table(Space.free(12), [2] * 12))
+        exact.Sums(exact.prior_table(DagPrior.free(12), [2] * 12))

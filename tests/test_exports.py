@@ -14,8 +14,8 @@ from pytest import approx  # noqa: PT013
 import bnpost as bp
 from bnpost.backends.pymc_session import quiet_pymc
 from bnpost.checks.likelihood import Likelihood
-from bnpost.records.cases import distinct
-from bnpost.records.domain import MISSING
+from bnpost.core.cases import distinct
+from bnpost.core.domain import MISSING
 
 pytestmark = pytest.mark.filterwarnings("ignore::bnpost.BnpostWarning")
 
@@ -25,8 +25,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::bnpost.BnpostWarning")
 def test_counts_and_sums_give_the_likelihood_of_blanks_and_experiments(seed):
     rng = np.random.default_rng(seed)
     net = bp.Network(**brute.random_network(seed, size=5))
-    belief = bp.fit(net.structure, net.sample(12, seed=seed))._belief
-    domain, dag = belief.domain, belief.learned.ranking.dags[0]
+    state = bp.fit(net.structure, net.sample(12, seed=seed))._state
+    domain, dag = state.domain, state.learned.ranking.dags[0]
     tables = [rng.dirichlet(np.ones(domain.cards[v]), [domain.cards[p] for p in each])
               for v, each in enumerate(dag.parents)]  # fmt: skip
     codes = rng.integers(0, domain.cards, (12, 5)).astype(np.int16)
@@ -41,7 +41,7 @@ def test_counts_and_sums_give_the_likelihood_of_blanks_and_experiments(seed):
         joint = np.einsum(*operands, list(range(5)))
         expected += math.log(joint[*[slice(None) if c == MISSING else c for c in case]].sum())
 
-    found = Likelihood.of(replace(belief, cases=distinct(domain, codes, intervened=forced)))
+    found = Likelihood.of(replace(state, cases=distinct(domain, codes, intervened=forced)))
     flat = np.concatenate([table.ravel() for table in tables])
     total = np.concatenate([counts.ravel() for counts in found.counts]) @ np.log(flat)
     total += sum(

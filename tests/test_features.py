@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import bnpost as bp
-from bnpost.records.equivalence import first_equivalent, pattern
-from bnpost.records.graph import Dag
+from bnpost.core.equivalence import cpdag, first_equivalent
+from bnpost.core.graph import Dag
 
 
 def signature(edges):
@@ -34,7 +34,7 @@ def test_a_pattern_is_the_union_of_the_equivalent_graphs(size, share_fixed):
         fixed = rng.random((size, size)) < share_fixed
         kept = [each for each in members if all(e in each for e in edges if fixed[e])]
         dag = Dag.of(size, edges)
-        assert {*map(tuple, np.argwhere(pattern(dag, fixed)).tolist())} == set().union(*kept)
+        assert {*map(tuple, np.argwhere(cpdag(dag, fixed)).tolist())} == set().union(*kept)
         assert first_equivalent(dag, fixed).edges == min(kept)
 
 

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import bnpost as bp
-from bnpost.learning import edge_priors, exact
-from bnpost.learning.space import space
-from bnpost.records.domain import Domain, Variable
-from bnpost.records.graph import Dag
+from bnpost.core.domain import Domain, Variable
+from bnpost.core.graph import Dag
+from bnpost.dags import edge_priors, exact
+from bnpost.dags.knowledge import space
 
 NAMES = ("Age", "Bmi", "Cough", "Dose")
 A, B, C, D = NAMES

@@ -7,7 +7,7 @@ from brute import all_dags, random_frame
 from scipy import stats
 
 import bnpost as bp
-from bnpost.learning import mcmc
+from bnpost.dags import mcmc
 
 
 def gap(first, second):
@@ -16,7 +16,7 @@ def gap(first, second):
 
 def test_with_no_cases_the_sampler_is_uniform_over_dags():
     post = bp.learn(random_frame(0, 0), method="mcmc", draws=5000)
-    mixture, names = post._belief.learned.mixture, sorted(post.variables)
+    mixture, names = post._state.learned.mixture, sorted(post.variables)
     drawn = Counter()
     for member, weight in enumerate(mixture.weights):
         edges = tuple((names[p], names[c]) for p, c in mixture.dag(member).edges)

@@ -15,14 +15,14 @@ from scipy.special import log_softmax
 
 import bnpost as bp
 from bnpost.api.structure import as_dag
-from bnpost.learning.missing.circuit import informative_cells, plan
-from bnpost.learning.missing.completion import Completion, Slots, fill
-from bnpost.learning.missing.em import estimate
-from bnpost.learning.missing.layout import layouts, normalise, tally
-from bnpost.learning.missing.passes import downward, upward
-from bnpost.records.cases import distinct
-from bnpost.records.domain import Domain, Variable
-from bnpost.records.graph import Dag
+from bnpost.core.cases import distinct
+from bnpost.core.domain import Domain, Variable
+from bnpost.core.graph import Dag
+from bnpost.missing.circuit import informative_cells, plan
+from bnpost.missing.completion import Completion, Slots, fill
+from bnpost.missing.em import estimate
+from bnpost.missing.layout import layouts, normalise, tally
+from bnpost.missing.passes import downward, upward
 
 pytestmark = pytest.mark.filterwarnings("ignore::bnpost.BnpostWarning")
 

@@ -11,8 +11,8 @@ from completions import Completions, frame_of, holed
 from scipy.special import softmax
 
 import bnpost as bp
-from bnpost.learning.missing import given
-from bnpost.learning.parameters import Table
+from bnpost.families.tables.parameters import Table
+from bnpost.missing import given
 
 pytestmark = pytest.mark.filterwarnings("ignore::bnpost.BnpostWarning")
 
@@ -24,7 +24,7 @@ CHAIN = [("A", "B"), ("B", "C")]
 def assert_exact(post, exact, edges, tolerance):
     """Hold the mean and the spread of every cell to the sum over completions."""
     for child in exact.names:
-        table = Table.of(post._belief, post._belief.domain.id(child))
+        table = Table.of(post._state, post._state.domain.id(child))
         total = table.parameters.sum(-1, keepdims=True)
         square = table.parameters * (table.parameters + 1) / (total * (total + 1))
         spread = np.sqrt(np.tensordot(table.weights, square, 1) - table.mean() ** 2)
@@ -106,7 +106,7 @@ def test_chains_that_have_not_converged_say_so():
 def test_the_draws_that_are_kept_fit_in_memory(monkeypatch):
     frame = holed(0, 300, 400)
     monkeypatch.setattr(given, "MAX_KEPT_CELLS", 20_000)
-    counts = bp.fit(DIAMOND, frame)._belief.learned.mixture.counts
+    counts = bp.fit(DIAMOND, frame)._state.learned.mixture.counts
     assert 1_000 < sum(each.size for each in counts) <= 20_000
     monkeypatch.setattr(given, "MAX_KEPT_CELLS", 100)
     with pytest.raises(bp.BnpostError, match="Give 'V3' fewer parents"):

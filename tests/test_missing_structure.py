@@ -8,8 +8,8 @@ from brute import all_dags, random_frame
 from completions import Completions, frame_of, holed
 
 import bnpost as bp
-from bnpost.learning.missing import chain, graphs, redraw
-from bnpost.learning.missing.circuit import TooEntangledError
+from bnpost.missing import chain, graphs, redraw
+from bnpost.missing.circuit import TooEntangledError
 
 pytestmark = pytest.mark.filterwarnings("ignore::bnpost.BnpostWarning")
 

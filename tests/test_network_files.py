@@ -15,7 +15,7 @@ import pytest
 from sameness import assert_same, joint_of
 
 import bnpost as bp
-from bnpost.formats.networks import files
+from bnpost.io.networks import files
 
 CASES = Path(__file__).parent / "cases"
 MODELS = Path(__file__).parents[1] / "models"

@@ -12,9 +12,9 @@ import pytest
 from brute import all_dags
 
 from bnpost.backends.pgmpy_search import climb, pass_seconds
-from bnpost.records.graph import Dag
-from bnpost.records.space import Space
-from bnpost.support.errors import BnpostError
+from bnpost.core.dag_prior import DagPrior
+from bnpost.core.errors import BnpostError
+from bnpost.core.graph import Dag
 
 SIZE = 4
 EMPTY = Dag.of(SIZE, [])
@@ -42,7 +42,7 @@ def one_move_apart(a, b):
 @pytest.mark.parametrize("seed", range(12))
 def test_ends_at_a_local_optimum_within_the_constraints(seed, capsys):
     rng = np.random.default_rng(seed)
-    free = Space.free(SIZE)
+    free = DagPrior.free(SIZE)
     required = Dag.of(SIZE, [rng.permutation(SIZE)[:2]]).matrix()
     allowed = free.allowed & (rng.random((SIZE, SIZE)) < 0.8) | required
     space = dataclasses.replace(free, allowed=allowed, required=required, max_parents=1 + seed % 3)
@@ -62,19 +62,19 @@ def test_never_takes_a_family_that_the_score_bars():
     def local(child, parents):
         return -math.inf if 0 in parents else len(parents)
 
-    found = climb(local, Space.free(SIZE), EMPTY)
+    found = climb(local, DagPrior.free(SIZE), EMPTY)
     assert len(found.edges) == 6
     assert all(parent != 0 for parent, _ in found.edges)
 
 
 def test_refuses_a_start_outside_the_constraints():
-    space = dataclasses.replace(Space.free(SIZE), max_parents=1)
+    space = dataclasses.replace(DagPrior.free(SIZE), max_parents=1)
     with pytest.raises(BnpostError, match="breaks the constraints"):
         climb(random_score(0), space, Dag.of(SIZE, [(0, 2), (1, 2)]))
 
 
 def test_one_variable():
-    assert climb(random_score(0), Space.free(1), Dag.of(1, [])) == Dag.of(1, [])
+    assert climb(random_score(0), DagPrior.free(1), Dag.of(1, [])) == Dag.of(1, [])
 
 
 def test_a_deadline_keeps_the_moves_already_made(monkeypatch):
@@ -85,14 +85,14 @@ def test_a_deadline_keeps_the_moves_already_made(monkeypatch):
         now[0] += len(parents) == 2  # first asked for in the second pass
         return len(parents)
 
-    assert len(climb(local, Space.free(SIZE), EMPTY, deadline=0.5).edges) == 1
-    assert climb(local, Space.free(SIZE), EMPTY, deadline=0.5) == EMPTY
+    assert len(climb(local, DagPrior.free(SIZE), EMPTY, deadline=0.5).edges) == 1
+    assert climb(local, DagPrior.free(SIZE), EMPTY, deadline=0.5) == EMPTY
 
 
 def test_ties_do_not_depend_on_the_hash_seed():
     program = (
         "from bnpost.backends.pgmpy_search import *;"
-        "print(climb(lambda c, p: min(len(p), 1), Space.free(6), Dag.of(6, [])))"
+        "print(climb(lambda c, p: min(len(p), 1), DagPrior.free(6), Dag.of(6, [])))"
     )
     other = subprocess.run(
         [sys.executable, "-c", program],
@@ -101,7 +101,7 @@ def test_ties_do_not_depend_on_the_hash_seed():
         text=True,
         check=True,
     )
-    here = climb(lambda child, parents: min(len(parents), 1), Space.free(6), Dag.of(6, []))
+    here = climb(lambda child, parents: min(len(parents), 1), DagPrior.free(6), Dag.of(6, []))
     assert other.stdout.strip() == str(here)
 
 

@@ -12,8 +12,8 @@ from numpy.testing import assert_allclose
 from oracle import Oracle
 
 import bnpost as bp
+from bnpost.families.tables import parameters
 from bnpost.inference import averaging, batches, contraction, crowd, explanation, plan, rows, stack
-from bnpost.learning import parameters
 
 CLOSE = {"rtol": 1e-9, "atol": 1e-12}
 

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
 import release
 
 PINNED = json.loads((Path(__file__).parent / "stored" / "release-d558c55.json").read_text())

@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 from matplotlib import _pylab_helpers
 
 import bnpost as bp
-from bnpost.report import drawing, links, numbers, page, panel
+from bnpost.core import wording as numbers
+from bnpost.report import drawing, links, page, panel
 
 pytestmark = pytest.mark.filterwarnings("ignore::bnpost.BnpostWarning")
 
@@ -107,10 +108,10 @@ def test_decisions_about_columns_are_told_and_no_row_is(messy, path):
 
 
 def test_chains_that_disagree_come_first(messy, path):
-    learned = messy._belief.learned
+    learned = messy._state.learned
     for converged in (True, False):
         changed = replace(learned, diagnostics=replace(learned.diagnostics, converged=converged))
-        post = bp.Posterior._of(replace(messy._belief, learned=changed))
+        post = bp.Posterior._of(replace(messy._state, learned=changed))
         before = first_screen(post.report(path, check=False)).partition("What was found")[0]
         assert ("the chains disagree" in before) is not converged
         assert ("the chains disagree" in post._repr_html_()) is not converged

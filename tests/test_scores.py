@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from scipy.special import gammaln
 
 import bnpost as bp
-from bnpost.counting import count
-from bnpost.scores import Scorer, pseudo_counts, table_evidence
-from bnpost.scores.gamma import log_gamma
-from bnpost.scores.scorer import padded
+from bnpost.core.graph import padded
+from bnpost.families.tables.counts import count
+from bnpost.families.tables.dense import table_evidence
+from bnpost.families.tables.gamma import log_gamma
 
 TOY = pd.DataFrame({"A": list("aaabbb"), "B": list("aaabbb"), "Y": list("xxyzzy")})
 quick = settings(max_examples=30, deadline=None, derandomize=True)
@@ -23,7 +23,7 @@ def edges_of(spec):
 
 
 def dense(cases, prior, child, parents):
-    alphas = pseudo_counts(prior, cases.domain, child, parents)
+    alphas = prior.pseudo_counts(cases.domain, child, parents)
     return table_evidence(count(cases, child, parents), alphas)
 
 
@@ -33,14 +33,12 @@ def test_log_gamma_equals_scipy():
 
 
 def test_k2_counts_nothing_for_parent_rows_never_seen():
-    assert Scorer(bp.read_cases(TOY), bp.K2()).family(2, (0, 1)) == pytest.approx(
-        -6.80239, abs=1e-5
-    )
+    assert bp.K2().score(bp.read_cases(TOY)).family(2, (0, 1)) == pytest.approx(-6.80239, abs=1e-5)
 
 
 def test_bdeu_shares_its_prior_with_a_state_never_seen():
     cases = bp.read_cases(TOY, states={"Y": list("xyzw")})
-    assert Scorer(cases, bp.BDeu(10)).family(2, (0,)) == pytest.approx(-8.17978, abs=1e-5)
+    assert bp.BDeu(10).score(cases).family(2, (0,)) == pytest.approx(-8.17978, abs=1e-5)
 
 
 @quick
@@ -65,7 +63,7 @@ def test_additions_equal_dense_counts_with_weights_and_experiments(seed, weights
     cases = bp.read_cases(frame, counts="n", interventions="set")
     prior = bp.K2() if k2 else bp.BDeu(3)
     families = [(1, ()), (4, (2,)), (3, (1, 4, 5)), (0, (1,))]
-    found = Scorer(cases, prior).additions(*padded(families))
+    found = prior.score(cases).additions(*padded(families))
     for (child, parents), row in zip(families, found, strict=True):
         expected = [
             -np.inf if v in (child, *parents) else dense(cases, prior, child, (*parents, v))
@@ -80,7 +78,7 @@ def test_many_cells_are_crossed_in_pieces():
         {f"V{i:02}": pd.Categorical(rng.integers(20, size=6000)) for i in range(16)}
     )
     cases, prior = bp.read_cases(frame), bp.BDeu(2)
-    found = Scorer(cases, prior).additions(*padded([(0, (1, 2))]))[0, 3:]
+    found = prior.score(cases).additions(*padded([(0, (1, 2))]))[0, 3:]
     assert found == pytest.approx([dense(cases, prior, 0, (1, 2, v)) for v in range(3, 16)])
 
 

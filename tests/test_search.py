@@ -99,8 +99,8 @@ def test_constraints_hold(method):
 def test_a_strong_structure_prior_wins(method):
     frame = random_frame(6, 50, size=6)
     expert = [("V0", "V1"), ("V2", "V1")]
-    belief = bp.StructurePrior(expert=expert, penalty=500)
-    assert bp.search(frame, method=method, structure_prior=belief).edges == expert
+    state = bp.StructurePrior(expert=expert, penalty=500)
+    assert bp.search(frame, method=method, structure_prior=state).edges == expert
 
 
 def test_a_time_limit_returns_the_start_or_better(wide):
@@ -146,7 +146,7 @@ def test_ctrl_c_stops_long_work(call, label):
     code = f"""
         import contextlib, signal, sys
         import numpy as np, pandas as pd, bnpost as bp
-        from bnpost.support import progress
+        from bnpost.core import progress
 
         @contextlib.contextmanager
         def listener(label, total):

@@ -14,8 +14,8 @@ import pytest
 from sameness import assert_same
 
 import bnpost as bp
-from bnpost.formats.storage import archive
-from bnpost.learning import parameters
+from bnpost.families.tables import parameters
+from bnpost.io.storage import archive
 
 pytestmark = pytest.mark.filterwarnings("ignore::bnpost.BnpostWarning")
 
@@ -40,12 +40,12 @@ def with_experiments():
 
 
 def with_counts_alone():
-    belief = bp.fit([("V0", "V1")], FRAME)._belief
-    best = belief.learned.best
-    counts = tuple(parameters.family_counts(belief, best, f) for f in range(len(best.families)))
+    state = bp.fit([("V0", "V1")], FRAME)._state
+    best = state.learned.best
+    counts = tuple(parameters.family_counts(state, best, f) for f in range(len(best.families)))
     best = replace(best, counts=counts)
-    learned = replace(belief.learned, mixture=best, best=best)
-    return bp.Posterior._of(replace(belief, cases=None, learned=learned))
+    learned = replace(state.learned, mixture=best, best=best)
+    return bp.Posterior._of(replace(state, cases=None, learned=learned))
 
 
 def with_odd_states():
@@ -83,7 +83,7 @@ def posterior(name):
 def test_nothing_is_lost(tmp_path, name):
     path = posterior(name).save(tmp_path / "first.bnpost")
     loaded = bp.load_posterior(path)
-    assert_same(loaded._belief, posterior(name)._belief)
+    assert_same(loaded._state, posterior(name)._state)
     assert loaded.query("V1", draws=50).draws.equals(posterior(name).query("V1", draws=50).draws)
     assert loaded.save(tmp_path / "second.bnpost").read_bytes() == path.read_bytes()
 
@@ -108,7 +108,7 @@ post.update("more.csv").save("new.bnpost")
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, check=True)
     here = post.query("V1", given={"V2": "s0"}, draws=50).draws
     np.testing.assert_array_equal(np.load(tmp_path / "draws.npy"), here)
-    assert_same(bp.load_posterior(tmp_path / "new.bnpost")._belief, post.update(more)._belief)
+    assert_same(bp.load_posterior(tmp_path / "new.bnpost")._state, post.update(more)._state)
 
 
 def test_the_file_can_be_read_as_documented(tmp_path):
@@ -200,7 +200,7 @@ def test_a_version_1_posterior_with_missing_cells_and_bins_still_opens():
 def test_the_format_has_a_place_for_every_field_of_the_records():
     path = TESTS / "stored" / "missing-1.bnpost"
     with zipfile.ZipFile(path) as file:
-        waiting = [(bp.load_posterior(path)._belief, json.loads(file.read("manifest.json")))]
+        waiting = [(bp.load_posterior(path)._state, json.loads(file.read("manifest.json")))]
     for record, stored in waiting:
         for name in {field.name for field in fields(record)} - {"domain", "dags"}:
             held = stored[{"remarks": "notes"}.get(name, name)]

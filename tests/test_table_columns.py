@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 from tables import assert_same, read, said, tally
 
 import bnpost as bp
-from bnpost.api.cases import as_cases, encode_rows, more_cases
-from bnpost.records.cases import distinct, joined
-from bnpost.records.domain import MISSING, Domain, Variable
-from bnpost.records.reading import Reading
+from bnpost.core.cases import distinct, joined
+from bnpost.core.domain import MISSING, Domain, Variable
+from bnpost.core.reading import Reading
+from bnpost.io.cases import as_cases, encode_rows, more_cases
 
 pytestmark = pytest.mark.filterwarnings("ignore::bnpost.BnpostWarning")
 quick = settings(derandomize=True, deadline=None, max_examples=60)

@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 from tables import CASES, assert_same, read, said, tally
 
 import bnpost as bp
-from bnpost.formats.tables import source, table
+from bnpost.io.tables import source, table
 
 CLINIC = (CASES / "clinic.csv").read_text(encoding="utf-8")
 HEADER, _, BODY = CLINIC.partition("\n")

@@ -4,8 +4,6 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if _TYPE_CHECKING:
-    from bnpost.api.answer import Answer, Effect
-    from bnpost.api.cases import read_cases
     from bnpost.api.check import Check, check_update
     from bnpost.api.evidence import compare, log_evidence
     from bnpost.api.learn import fit, learn, search
@@ -14,14 +12,16 @@ if _TYPE_CHECKING:
     from bnpost.api.priors import BDe
     from bnpost.api.structure import Structure
     from bnpost.api.validation import cross_validate
-    from bnpost.records.bayes import bayes_rule
-    from bnpost.records.beta import Beta, BetaMixture
-    from bnpost.records.cases import Cases
-    from bnpost.records.density import Density
-    from bnpost.records.dirichlet import Dirichlet
-    from bnpost.records.knowledge import Constraints, StructurePrior
-    from bnpost.records.priors import K2, BDeu
-    from bnpost.support.errors import BnpostError, BnpostWarning
+    from bnpost.conjugate.bayes import bayes_rule
+    from bnpost.conjugate.beta import Beta, BetaMixture
+    from bnpost.conjugate.density import Density
+    from bnpost.conjugate.dirichlet import Dirichlet
+    from bnpost.core.cases import Cases
+    from bnpost.core.errors import BnpostError, BnpostWarning
+    from bnpost.core.knowledge import Constraints, StructurePrior
+    from bnpost.families.tables.priors import K2, BDeu
+    from bnpost.io.cases import read_cases
+    from bnpost.results.answer import Answer, Effect
 
 __version__ = "0.1.0"
 
@@ -59,8 +59,8 @@ __all__ = [
 
 # Names load on first use, so that `import bnpost` and `bnpost --help` do not wait for pandas.
 _HOMES = {
-    "api.answer": ("Answer", "Effect"),
-    "api.cases": ("read_cases",),
+    "results.answer": ("Answer", "Effect"),
+    "io.cases": ("read_cases",),
     "api.check": ("Check", "check_update"),
     "api.evidence": ("compare", "log_evidence"),
     "api.learn": ("fit", "learn", "search"),
@@ -69,13 +69,13 @@ _HOMES = {
     "api.priors": ("BDe",),
     "api.structure": ("Structure",),
     "api.validation": ("cross_validate",),
-    "records.bayes": ("bayes_rule",),
-    "records.beta": ("Beta", "BetaMixture"),
-    "records.cases": ("Cases",),
-    "records.density": ("Density",),
-    "records.dirichlet": ("Dirichlet",),
-    "records.knowledge": ("Constraints", "StructurePrior"),
-    "records.priors": ("BDeu", "K2"),
+    "conjugate.bayes": ("bayes_rule",),
+    "conjugate.beta": ("Beta", "BetaMixture"),
+    "core.cases": ("Cases",),
+    "conjugate.density": ("Density",),
+    "conjugate.dirichlet": ("Dirichlet",),
+    "core.knowledge": ("Constraints", "StructurePrior"),
+    "families.tables.priors": ("BDeu", "K2"),
     "support.errors": ("BnpostError", "BnpostWarning"),
 }
 

@@ -14,14 +14,14 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from bnpost.api.cases import read_cases
 from bnpost.api.learner import learner
-from bnpost.formats.tables.deciding import FEW_VALUES
-from bnpost.records.domain import Variable
-from bnpost.records.knowledge import Constraints, StructurePrior
-from bnpost.records.priors import TablePrior
-from bnpost.support.arrays import Floats
-from bnpost.support.errors import listing, warn
+from bnpost.core.arrays import Floats
+from bnpost.core.domain import Variable
+from bnpost.core.errors import listing, warn
+from bnpost.core.knowledge import Constraints, StructurePrior
+from bnpost.families.protocol import Prior
+from bnpost.io.cases import read_cases
+from bnpost.io.tables.deciding import FEW_VALUES
 
 __all__ = ["BayesianNetworkClassifier"]
 
@@ -55,7 +55,7 @@ class BayesianNetworkClassifier(ClassifierMixin, BaseEstimator):  # type: ignore
         self,
         *,
         structure: object = None,
-        prior: TablePrior | None = None,
+        prior: Prior | None = None,
         constraints: Constraints | None = None,
         structure_prior: StructurePrior | None = None,
         method: str = "auto",

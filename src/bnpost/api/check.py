@@ -14,14 +14,14 @@ from bnpost.api import check_layout
 from bnpost.checks import export, posterior, update
 from bnpost.checks.comparison import MIN_ESS, Outcome, Verdict, worst
 from bnpost.checks.selection import MAX_STICKS
-from bnpost.records.bayes import Labelled
-from bnpost.records.belief import Belief
-from bnpost.records.beta import Beta
-from bnpost.records.dirichlet import Dirichlet
+from bnpost.conjugate.bayes import Labelled
+from bnpost.conjugate.beta import Beta
+from bnpost.conjugate.dirichlet import Dirichlet
+from bnpost.core import arguments
+from bnpost.core.errors import BnpostError, listing
+from bnpost.core.files import PathLike
+from bnpost.families.state import PosteriorState
 from bnpost.report import page
-from bnpost.support import arguments
-from bnpost.support.errors import BnpostError, listing
-from bnpost.support.files import PathLike
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -181,14 +181,14 @@ def _dirichlet_update(
     return check_layout.Update(prior, seen, prior.update(counts), prior.log_evidence(counts))
 
 
-def _parameters(belief: Beta | Dirichlet, outcomes: Sequence[object]) -> list[float]:
-    if isinstance(belief, Beta):
-        return [belief.alpha, belief.beta]
-    if set(belief._alpha) != set(outcomes):
+def _parameters(state: Beta | Dirichlet, outcomes: Sequence[object]) -> list[float]:
+    if isinstance(state, Beta):
+        return [state.alpha, state.beta]
+    if set(state._alpha) != set(outcomes):
         raise BnpostError(
-            f"claim has the outcomes {listing(belief._alpha)}, but the prior {listing(outcomes)}."
+            f"claim has the outcomes {listing(state._alpha)}, but the prior {listing(outcomes)}."
         )
-    return [belief._alpha[outcome] for outcome in outcomes]
+    return [state._alpha[outcome] for outcome in outcomes]
 
 
 def _draws(draws: object) -> int:
@@ -198,19 +198,19 @@ def _draws(draws: object) -> int:
     return clean
 
 
-def check_posterior(belief: Belief, *, seed: int = 0, draws: int = 1000, rows: int = 100) -> Check:
+def check_posterior(
+    state: PosteriorState, *, seed: int = 0, draws: int = 1000, rows: int = 100
+) -> Check:
     """Check the best structure's tables, its evidence and some answers."""
     seed, rows = arguments.whole("seed", seed), arguments.whole("rows", rows, 1)
-    return Check(posterior.check(belief, rows=rows, draws=_draws(draws), seed=seed), seed)
+    return Check(posterior.check(state, rows=rows, draws=_draws(draws), seed=seed), seed)
 
 
-def to_datatree(belief: Belief, *, draws: int, seed: int) -> Any:
+def to_datatree(state: PosteriorState, *, draws: int, seed: int) -> Any:
     """Return four chains of independent draws of the best structure's tables."""
-    return export.datatree(
-        belief, arguments.whole("draws", draws, 1), arguments.whole("seed", seed)
-    )
+    return export.datatree(state, arguments.whole("draws", draws, 1), arguments.whole("seed", seed))
 
 
-def to_pymc(belief: Belief) -> Any:
+def to_pymc(state: PosteriorState) -> Any:
     """Return the best structure's prior and likelihood as a `pymc.Model`."""
-    return export.pymc_model(belief)
+    return export.pymc_model(state)

@@ -11,15 +11,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from bnpost.checks.comparison import (
-    Comparison,
-    Outcome,
-    Sampled,
-    Verdict,
-)
-from bnpost.records.beta import Beta
-from bnpost.records.dirichlet import Dirichlet
-from bnpost.report import numbers, page
+from bnpost.checks.comparison import Comparison, Outcome, Sampled, Verdict
+from bnpost.conjugate.beta import Beta
+from bnpost.conjugate.dirichlet import Dirichlet
+from bnpost.core import wording as numbers
+from bnpost.report import page
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -3,19 +3,19 @@
 import pandas as pd
 
 from bnpost.api import highlights
-from bnpost.api.answer import Answer, Effect
 from bnpost.api.check import Check
-from bnpost.api.diagnosis_results import Diagnosis, Explanation
-from bnpost.api.held_out import CrossValidation
 from bnpost.api.network import Network
 from bnpost.api.posterior import Posterior
 from bnpost.api.predictive import FitCheck
 from bnpost.api.sensitivity import Sensitivity
 from bnpost.api.structure import Structure
+from bnpost.core.errors import BnpostError
+from bnpost.core.wording import chance
 from bnpost.report import answers, background, findings, links, page, tables
-from bnpost.report.numbers import chance
 from bnpost.report.page import Block, Box, Facts, Figure, Paragraph, Section, Tone
-from bnpost.support.errors import BnpostError
+from bnpost.results.answer import Answer, Effect
+from bnpost.results.diagnosis import Diagnosis, Explanation
+from bnpost.results.held_out import CrossValidation
 
 _TONES: dict[str, Tone] = {"agree": "good", "inconclusive": "doubt", "disagree": "bad"}
 
@@ -71,8 +71,8 @@ def _structure(structure: Structure) -> list[Block]:
 def _posterior(post: Posterior) -> list[Block]:
     pairs = highlights.pairs(post)
     return [
-        *findings.alarms(post._belief),
-        Facts(background.settings(post._belief)),
+        *findings.alarms(post._state),
+        Facts(background.settings(post._state)),
         *links.graph_with_pairs(
             highlights.graph(post, pairs), pairs if highlights.is_learned(post) else []
         ),

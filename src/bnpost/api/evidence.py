@@ -7,22 +7,22 @@ import numpy as np
 import pandas as pd
 
 from bnpost.api import partitions
-from bnpost.api.cases import as_cases
 from bnpost.api.network import Network
-from bnpost.api.priors import as_prior, declared, refuse_mismatch
+from bnpost.api.priors import as_prior, refuse_mismatch
 from bnpost.api.structure import as_dag
+from bnpost.core import arguments
+from bnpost.core.domain import Domain
+from bnpost.core.errors import BnpostError, unknown, warn
+from bnpost.core.graph import Dag
+from bnpost.core.knowledge import Constraints, StructurePrior
+from bnpost.dags.knowledge import space
+from bnpost.families.protocol import Prior
+from bnpost.io.cases import as_cases
 from bnpost.learning import evidence
-from bnpost.learning.space import space
-from bnpost.records.domain import Domain
-from bnpost.records.graph import Dag
-from bnpost.records.knowledge import Constraints, StructurePrior
-from bnpost.records.priors import TablePrior
-from bnpost.support import arguments
-from bnpost.support.errors import BnpostError, unknown, warn
 
 
 def log_evidence(
-    structure: object, data: object, *, prior: TablePrior | None = None, seed: int = 0
+    structure: object, data: object, *, prior: Prior | None = None, seed: int = 0
 ) -> float:
     """Return log P(D | S): how well a structure predicts the cases, in sequence.
 
@@ -49,7 +49,7 @@ def compare(
     candidates: Mapping[str, object],
     data: object,
     *,
-    prior: TablePrior | None = None,
+    prior: Prior | None = None,
     structure_prior: Mapping[str, float] | StructurePrior | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
@@ -106,11 +106,11 @@ def _log_weights(given: object, names: list[str]) -> list[float]:
 
 
 def _evidences(
-    models: Sequence[object], data: object, prior: TablePrior, seed: int
+    models: Sequence[object], data: object, prior: Prior, seed: int
 ) -> tuple[Domain, Sequence[Dag], list[float]]:
     seed = arguments.whole("seed", seed)
     networks = [model._model for model in models if isinstance(model, Network)]
-    states = declared(prior) or (networks[0].domain if networks else None)
+    states = prior.declared() or (networks[0].domain if networks else None)
     if partitions.is_partitioned(data) and not networks:
         counted = partitions.count_families(data, list(models), states)
         refuse_mismatch(states, counted.domain, "The prior network")
@@ -119,7 +119,7 @@ def _evidences(
         ]
         return counted.domain, counted.dags, values
     cases = as_cases(data, states)
-    refuse_mismatch(declared(prior), cases.domain, "The prior network")
+    refuse_mismatch(prior.declared(), cases.domain, "The prior network")
     dags, values = [], []
     for model in models:
         if isinstance(model, Network):

@@ -3,19 +3,19 @@
 import numpy as np
 import pandas as pd
 
-from bnpost.learning import features
-from bnpost.learning.space import space
-from bnpost.records.belief import Belief
-from bnpost.records.knowledge import StructurePrior
-from bnpost.support import arguments
-from bnpost.support.arrays import Bools, Floats
-from bnpost.support.errors import BnpostError, warn
+from bnpost.core import arguments
+from bnpost.core.arrays import Bools, Floats
+from bnpost.core.errors import BnpostError, warn
+from bnpost.core.knowledge import StructurePrior
+from bnpost.dags import features
+from bnpost.dags.knowledge import space
+from bnpost.families.state import PosteriorState
 
 
 class Features:
     """The part of `Posterior` that describes its structures."""
 
-    _belief: Belief
+    _state: PosteriorState
 
     def edge_probabilities(self) -> pd.DataFrame:
         """Return the probability of each edge: the sum of P(S | D) over the structures with it.
@@ -25,7 +25,7 @@ class Features:
         DataFrame
             The row is the parent and the column the child.
         """
-        return self._square(self._belief.learned.edges, "parent", "child")
+        return self._square(self._state.learned.edges, "parent", "child")
 
     def adjacency_probabilities(self) -> pd.DataFrame:
         """Return the probability that an edge joins two variables, in either direction.
@@ -35,7 +35,7 @@ class Features:
         DataFrame
             Symmetric, with a row and a column per variable.
         """
-        edges = self._belief.learned.edges
+        edges = self._state.learned.edges
         return self._square(np.minimum(edges + edges.T, 1.0))
 
     def path_probabilities(self) -> pd.DataFrame:
@@ -48,7 +48,7 @@ class Features:
         DataFrame
             The row is the ancestor and the column the descendant.
         """
-        return self._square(features.paths(self._belief.learned.mixture), "ancestor", "descendant")
+        return self._square(features.paths(self._state.learned.mixture), "ancestor", "descendant")
 
     def blanket_probabilities(self) -> pd.DataFrame:
         """Return the probability that one variable is in another's Markov blanket.
@@ -61,7 +61,7 @@ class Features:
         DataFrame
             Symmetric, with a row and a column per variable.
         """
-        return self._square(features.blankets(self._belief.learned.mixture))
+        return self._square(features.blankets(self._state.learned.mixture))
 
     def edges(self, *, threshold: float = 0.05) -> pd.DataFrame:
         """List the likely edges, the most probable first.
@@ -81,11 +81,11 @@ class Features:
         """
         if arguments.non_negative("threshold", threshold) > 1:
             raise BnpostError(f"threshold must lie between 0 and 1, not {threshold!r}.")
-        learned = self._belief.learned
+        learned = self._state.learned
         edges, best = learned.edges, learned.ranking.dags[0].matrix()
         listed = best | ((edges >= threshold) & (edges > 0))
         parent, child = np.nonzero(listed)
-        names = np.array(self._belief.domain.names, dtype=object)
+        names = np.array(self._state.domain.names, dtype=object)
         table = pd.DataFrame(
             {
                 "parent": names[parent],
@@ -118,7 +118,7 @@ class Features:
             `equivalent`, also `members`: how many of the ranked structures are in the class.
         """
         k = arguments.whole("k", k, 1)
-        ranking, names = self._belief.learned.ranking, self._belief.domain.names
+        ranking, names = self._state.learned.ranking, self._state.domain.names
         if equivalent:
             rows = features.groups(ranking, self._fixed_edges())[:k]
         else:
@@ -141,14 +141,14 @@ class Features:
         return table.assign(members=[len(row.places) for row in rows]) if equivalent else table
 
     def _fixed_edges(self) -> Bools:
-        belief = self._belief
-        allowed = space(belief.domain, belief.setup.constraints, StructurePrior())
-        return features.fixed_edges(allowed, belief.cases)
+        state = self._state
+        allowed = space(state.domain, state.setup.constraints, StructurePrior())
+        return features.fixed_edges(allowed, state.cases)
 
     def _square(
         self, matrix: Floats, rows: str | None = None, columns: str | None = None
     ) -> pd.DataFrame:
-        domain = self._belief.domain
+        domain = self._state.domain
         names = [domain.names[i] for i in domain.declared]
         return pd.DataFrame(
             matrix[np.ix_(domain.declared, domain.declared)],

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bnpost.api.answer import bounds
+from bnpost.core.arrays import Floats
+from bnpost.core.domain import Domain
+from bnpost.core.errors import BnpostError
+from bnpost.core.model import Model
+from bnpost.families.tables.parameters import Table
 from bnpost.inference.marginal import marginal
 from bnpost.inference.plan import TooLargeError
-from bnpost.learning.parameters import Table
-from bnpost.records.domain import Domain
-from bnpost.records.model import Model
 from bnpost.report import links, tables
 from bnpost.report.findings import FEW_CASES, Contrast
 from bnpost.report.page import Graph
 from bnpost.report.panel import LEVEL
-from bnpost.support.arrays import Floats
-from bnpost.support.errors import BnpostError
+from bnpost.results.answer import bounds
 
 if TYPE_CHECKING:
     from bnpost.api.posterior import Posterior
@@ -34,7 +34,7 @@ _Edge = tuple[int, int]
 
 def is_learned(post: Posterior) -> bool:
     """Say whether the posterior weighs several structures, or was given one."""
-    candidates = post._belief.setup.candidates
+    candidates = post._state.setup.candidates
     return candidates is None or len(candidates) > 1
 
 
@@ -57,7 +57,7 @@ def graph(post: Posterior, found: Sequence[links.Pair]) -> Graph:
 
 def posterior_contrasts(post: Posterior, found: Sequence[links.Pair]) -> list[Contrast]:
     """Illustrate the strongest of the best structure's probable links."""
-    belief = post._belief
+    belief = post._state
     domain, hidden = belief.domain, set(belief.cases.hidden if belief.cases else ())
     likely = {frozenset(map(domain.id, (p.parent, p.child))) for p in found if p.probability >= 0.5}
     counts = {}
@@ -128,7 +128,7 @@ def _contrast(domain: Domain, edge: _Edge, joints: Floats) -> Contrast:
 
 def learned_tables(post: Posterior) -> tuple[list[tables.Excerpt], tuple[int, int]]:
     """Return each table's best-filled rows; and how many rows have few cases, out of how many."""
-    belief, excerpts, thin, every = post._belief, [], 0, 0
+    belief, excerpts, thin, every = post._state, [], 0, 0
     domain = belief.domain
     for child in domain.declared:
         table, card = Table.of(belief, child), domain.cards[child]

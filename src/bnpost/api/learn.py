@@ -2,25 +2,25 @@
 
 from bnpost.api import partitions
 from bnpost.api.posterior import Posterior
-from bnpost.api.priors import as_prior, cases_for, declared, refuse_mismatch
+from bnpost.api.priors import as_prior, cases_for, refuse_mismatch
 from bnpost.api.structure import Structure, as_dag
-from bnpost.learning import posterior
-from bnpost.learning import search as searching
-from bnpost.learning.space import space as build_space
-from bnpost.records.belief import Setup
-from bnpost.records.domain import Domain
-from bnpost.records.graph import Dag, refuse_cycle
-from bnpost.records.knowledge import Constraints, StructurePrior
-from bnpost.records.priors import TablePrior
-from bnpost.records.space import Space
-from bnpost.support import arguments
-from bnpost.support.errors import BnpostError
+from bnpost.core import arguments
+from bnpost.core.dag_prior import DagPrior
+from bnpost.core.domain import Domain
+from bnpost.core.errors import BnpostError
+from bnpost.core.graph import Dag, refuse_cycle
+from bnpost.core.knowledge import Constraints, StructurePrior
+from bnpost.dags import search as searching
+from bnpost.dags.knowledge import space as build_space
+from bnpost.families.protocol import Prior
+from bnpost.families.state import Setup
+from bnpost.learning import fitting as posterior
 
 
 def search(
     data: object,
     *,
-    prior: TablePrior | None = None,
+    prior: Prior | None = None,
     constraints: Constraints | None = None,
     structure_prior: StructurePrior | None = None,
     method: str = "auto",
@@ -88,7 +88,7 @@ def fit(
     structure: object,
     data: object,
     *,
-    prior: TablePrior | None = None,
+    prior: Prior | None = None,
     seed: int = 0,
     draws: int | None = None,
     chains: int = 4,
@@ -122,21 +122,21 @@ def fit(
         return Setup(prior, Constraints(), StructurePrior(), "given", *sampling, (dag,))
 
     if partitions.is_partitioned(data):
-        counted = partitions.count_families(data, [structure], declared(prior))
-        refuse_mismatch(declared(prior), counted.domain, "The prior network")
+        counted = partitions.count_families(data, [structure], prior.declared())
+        refuse_mismatch(prior.declared(), counted.domain, "The prior network")
         (dag,) = counted.dags
-        belief = posterior.believe_counts(
+        belief = posterior.fit_counts(
             counted.domain, counted.n, counted.counts, setup(dag), counted.notes
         )
         return Posterior._of(belief)
     cases = cases_for(data, prior)
-    return Posterior._of(posterior.believe(cases, setup(as_dag(structure, cases.domain))))
+    return Posterior._of(posterior.fit_posterior(cases, setup(as_dag(structure, cases.domain))))
 
 
 def learn(
     data: object,
     *,
-    prior: TablePrior | None = None,
+    prior: Prior | None = None,
     constraints: Constraints | None = None,
     structure_prior: StructurePrior | None = None,
     method: str = "auto",
@@ -175,7 +175,7 @@ def learn(
     constraints, structure_prior = _knowledge(constraints, structure_prior)
     method = arguments.choice("method", method, posterior.METHODS)
     setup = Setup(prior, constraints, structure_prior, method, *_sampling(seed, draws, chains))
-    return Posterior._of(posterior.believe(cases_for(data, prior), setup))
+    return Posterior._of(posterior.fit_posterior(cases_for(data, prior), setup))
 
 
 def _sampling(seed: object, draws: object, chains: object) -> tuple[int, int | None, int]:
@@ -194,7 +194,7 @@ def _knowledge(constraints: object, prior: object) -> tuple[Constraints, Structu
     return constraints or Constraints(), prior or StructurePrior()
 
 
-def _allowed_start(start: object, domain: Domain, space: Space) -> Dag:
+def _allowed_start(start: object, domain: Domain, space: DagPrior) -> Dag:
     """Add the required edges to a user's start, and refuse it if it breaks a constraint."""
     names = domain.names
     dag = Dag.of(len(domain), (*as_dag(start, domain).edges, *space.least().edges))

@@ -5,15 +5,15 @@ from functools import partial
 
 from bnpost.api.learn import fit, learn
 from bnpost.api.posterior import Posterior
-from bnpost.records.cases import Cases
-from bnpost.records.knowledge import Constraints, StructurePrior
-from bnpost.records.priors import TablePrior
-from bnpost.support.errors import BnpostError
+from bnpost.core.cases import Cases
+from bnpost.core.errors import BnpostError
+from bnpost.core.knowledge import Constraints, StructurePrior
+from bnpost.families.protocol import Prior
 
 
 def learner(
     structure: object,
-    prior: TablePrior | None,
+    prior: Prior | None,
     constraints: Constraints | None,
     structure_prior: StructurePrior | None,
     method: str,

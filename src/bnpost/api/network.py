@@ -12,19 +12,19 @@ import pandas as pd
 from bnpost.api.questions import Questions
 from bnpost.api.structure import Structure
 from bnpost.backends import pgmpy_models
-from bnpost.formats.networks import literal
-from bnpost.records.domain import State, Variable
-from bnpost.records.mixture import Ensemble
-from bnpost.records.model import Model
-from bnpost.report.numbers import counted
-from bnpost.support import arguments
-from bnpost.support.errors import BnpostError, listing
-from bnpost.support.files import PathLike
+from bnpost.core import arguments
+from bnpost.core.domain import State, Variable
+from bnpost.core.errors import BnpostError, listing
+from bnpost.core.files import PathLike
+from bnpost.core.mixture import Ensemble
+from bnpost.core.model import Model
+from bnpost.core.wording import counted
+from bnpost.io.networks import literal
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from bnpost.api.answer import Answer, Effect
+    from bnpost.results.answer import Answer, Effect
 
 MAX_SAMPLED_CELLS = 2**30
 
@@ -180,7 +180,7 @@ class Network(Questions):
         programs; what they cannot hold is refused or warned of. Add `.gz` to compress any of
         these. `.dot` (or `.gv`) and `.dagitty` hold the graph alone.
         """
-        from bnpost.formats.networks import files
+        from bnpost.io.networks import files
 
         return files.save(self._model, path)
 
@@ -239,6 +239,6 @@ def load(path: PathLike) -> Network:
         A file ending in `.toml`, `.bif`, `.xmlbif` (or `.xml`), `.net` (Hugin) or `.xdsl`
         (GeNIe), perhaps followed by `.gz`.
     """
-    from bnpost.formats.networks import files
+    from bnpost.io.networks import files
 
     return Network._of(files.load(path))

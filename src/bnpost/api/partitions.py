@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bnpost.api.structure import as_dag
-from bnpost.formats.partitions import coding, reading
-from bnpost.formats.partitions.source import Partitions, is_partitioned
-from bnpost.formats.tables.plan import Plan
-from bnpost.records.domain import MISSING, Domain
-from bnpost.records.graph import Dag, Family
-from bnpost.support.arrays import Floats
-from bnpost.support.errors import BnpostError, listing, warn
+from bnpost.core.arrays import Floats
+from bnpost.core.domain import MISSING, Domain
+from bnpost.core.errors import BnpostError, listing, warn
+from bnpost.core.graph import Dag, Family
+from bnpost.io.partitions import coding, reading
+from bnpost.io.partitions.source import Partitions, is_partitioned
+from bnpost.io.tables.plan import Plan
 
 __all__ = ["Counted", "count_families", "is_partitioned"]
 

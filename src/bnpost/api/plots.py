@@ -3,15 +3,15 @@
 from matplotlib.figure import Figure
 
 from bnpost.api import highlights
-from bnpost.api.answer import Answer, Effect
 from bnpost.api.network import Network
 from bnpost.api.posterior import Posterior
 from bnpost.api.sensitivity import Sensitivity
 from bnpost.api.structure import Structure
+from bnpost.core import arguments
+from bnpost.core.errors import BnpostError, warn
 from bnpost.report import answers, background, charts, drawing, links
 from bnpost.report.page import Graph
-from bnpost.support import arguments
-from bnpost.support.errors import BnpostError, warn
+from bnpost.results.answer import Answer, Effect
 
 _MOST_LINES = 7
 
@@ -37,7 +37,7 @@ def _posterior(post: Posterior, kind: str) -> Figure:
         return _graph(highlights.graph(post, highlights.pairs(post)))
     if kind == "edges":
         return charts.edge_matrix(post.variables, post.edge_probabilities().to_numpy())
-    if (diagnostics := post._belief.learned.diagnostics) is None:
+    if (diagnostics := post._state.learned.diagnostics) is None:
         raise BnpostError("This posterior was computed without a sampler, so it has no chains.")
     return background.traces(diagnostics).figure
 

@@ -7,25 +7,26 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from bnpost.api.answer import labels, product
-from bnpost.api.cases import more_cases
 from bnpost.api.features import Features
 from bnpost.api.network import Network
-from bnpost.api.priors import BDe
+from bnpost.api.priors import PRIORS
 from bnpost.api.questions import Questions
 from bnpost.api.sensitivity import Sensitivity, sensitivity
 from bnpost.api.structure import Structure
-from bnpost.learning import parameters, revision
-from bnpost.records.belief import Belief
-from bnpost.records.cases import Cases
-from bnpost.records.domain import State
-from bnpost.records.knowledge import Constraints, StructurePrior
-from bnpost.records.mixture import Ensemble
-from bnpost.records.priors import NetworkPrior, TablePrior
-from bnpost.report.numbers import counted
-from bnpost.support import arguments
-from bnpost.support.errors import BnpostError
-from bnpost.support.files import PathLike
+from bnpost.core import arguments
+from bnpost.core.cases import Cases
+from bnpost.core.domain import State
+from bnpost.core.errors import BnpostError
+from bnpost.core.files import PathLike
+from bnpost.core.knowledge import Constraints, StructurePrior
+from bnpost.core.mixture import Ensemble
+from bnpost.core.wording import counted
+from bnpost.families.protocol import Prior
+from bnpost.families.state import PosteriorState
+from bnpost.families.tables import parameters
+from bnpost.io.cases import more_cases
+from bnpost.learning import revision
+from bnpost.results.answer import labels, product
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -47,35 +48,35 @@ class Posterior(Questions, Features):
         raise BnpostError("Make a Posterior with bp.fit, bp.learn or bp.load_posterior.")
 
     @classmethod
-    def _of(cls, belief: Belief) -> "Posterior":
+    def _of(cls, state: PosteriorState) -> "Posterior":
         posterior = cls.__new__(cls)
-        posterior._belief, posterior._domain = belief, belief.domain
-        posterior._seed, posterior._cases = belief.setup.seed, belief.cases
+        posterior._state, posterior._domain = state, state.domain
+        posterior._seed, posterior._cases = state.setup.seed, state.cases
         return posterior
 
     @cached_property
     def _ensemble(self) -> Ensemble:
-        return parameters.ensemble(self._belief)
+        return parameters.ensemble(self._state)
 
     @property
     def method(self) -> str:
         """How it was reached: "given", "selective", "exact" or "mcmc"."""
-        return self._belief.learned.method
+        return self._state.learned.method
 
     @property
     def notes(self) -> list[str]:
         """Sentences on every cap, approximation and doubt."""
-        return list(self._belief.learned.notes)
+        return list(self._state.learned.notes)
 
     @property
     def best(self) -> Structure:
         """The most probable structure."""
-        return Structure._of(self._domain, self._belief.learned.ranking.dags[0], self.notes)
+        return Structure._of(self._domain, self._state.learned.ranking.dags[0], self.notes)
 
     @property
     def network(self) -> Network:
         """The best structure with its posterior mean tables."""
-        return Network._of(parameters.mean_model(self._belief))
+        return Network._of(parameters.mean_model(self._state))
 
     @property
     def variables(self) -> list[str]:
@@ -90,7 +91,7 @@ class Posterior(Questions, Features):
     @property
     def n(self) -> float:
         """The number of cases."""
-        return self._belief.n
+        return self._state.n
 
     @property
     def cases(self) -> Cases | None:
@@ -98,20 +99,19 @@ class Posterior(Questions, Features):
         return self._cases
 
     @property
-    def prior(self) -> TablePrior:
+    def prior(self) -> Prior:
         """The prior over tables."""
-        prior = self._belief.setup.prior
-        return BDe(Network._of(prior.model), prior.ess) if type(prior) is NetworkPrior else prior
+        return self._state.setup.prior
 
     @property
     def constraints(self) -> Constraints:
         """What every structure had to meet."""
-        return self._belief.setup.constraints
+        return self._state.setup.constraints
 
     @property
     def structure_prior(self) -> StructurePrior:
         """The prior over structures."""
-        return self._belief.setup.structure_prior
+        return self._state.setup.structure_prior
 
     @property
     def seed(self) -> int:
@@ -121,7 +121,7 @@ class Posterior(Questions, Features):
     @property
     def log_evidence(self) -> float | None:
         """The log of P(D) = Σ P(D | S) P(S) over the structures, or None where it is not known."""
-        return self._belief.learned.log_total
+        return self._state.learned.log_total
 
     @property
     def diagnostics(self) -> pd.DataFrame | None:
@@ -130,7 +130,7 @@ class Posterior(Questions, Features):
         Its `attrs` hold `converged`, and `edge_disagreement`: the largest gap between two chains
         on the probability of one edge.
         """
-        found = self._belief.learned.diagnostics
+        found = self._state.learned.diagnostics
         if found is None:
             return None
         table = pd.DataFrame({"r_hat": found.r_hat, "ess": found.ess}, list(found.names), copy=True)
@@ -158,9 +158,9 @@ class Posterior(Questions, Features):
         """
         tail = (1 - arguments.fraction("level", level)) / 2
         child = self._domain.id(variable)
-        parents = self._belief.learned.ranking.dags[0].parents[child]
+        parents = self._state.learned.ranking.dags[0].parents[child]
         family = [self._domain.variables[v] for v in (*parents, child)]
-        table = parameters.Table.of(self._belief, child)
+        table = parameters.Table.of(self._state, child)
         columns = {
             "count": table.counts,
             "mean": table.mean(),
@@ -177,7 +177,7 @@ class Posterior(Questions, Features):
 
         `select(1)` is model selection, and a larger `k` is selective averaging.
         """
-        return Posterior._of(revision.selected(self._belief, arguments.whole("k", k, 1)))
+        return Posterior._of(revision.selected(self._state, arguments.whole("k", k, 1)))
 
     def update(self, data: object) -> "Posterior":
         """Learn from more cases, with the same states, bins, priors and selection of structures.
@@ -189,8 +189,8 @@ class Posterior(Questions, Features):
         data : Cases, DataFrame or path
             The new cases, with the columns of the first.
         """
-        more = more_cases(data, revision.template(self._belief))
-        return Posterior._of(revision.updated(self._belief, more))
+        more = more_cases(data, revision.template(self._state))
+        return Posterior._of(revision.updated(self._state, more))
 
     def sensitivity(self, ess: Iterable[float] = (0.1, 1, 10, 100)) -> Sensitivity:
         """Learn again under other equivalent sample sizes, to see which edges rest on the prior.
@@ -200,7 +200,7 @@ class Posterior(Questions, Features):
         ess : list of float
             The sizes to try, for a BDeu or BDe prior.
         """
-        return sensitivity(self._belief, ess)
+        return sensitivity(self._state, ess)
 
     def check(self, *, seed: int = 0, draws: int = 1000, rows: int = 100) -> "Check":
         """Hold the tables and the evidence to PyMC's samplers, and the answers to pgmpy.
@@ -216,7 +216,7 @@ class Posterior(Questions, Features):
         """
         from bnpost.api.check import check_posterior
 
-        return check_posterior(self._belief, seed=seed, draws=draws, rows=rows)
+        return check_posterior(self._state, seed=seed, draws=draws, rows=rows)
 
     def check_fit(
         self,
@@ -242,7 +242,7 @@ class Posterior(Questions, Features):
         from bnpost.api.predictive import fit_check
 
         return fit_check(
-            self._belief, variables=variables, draws=draws, max_cases=max_cases, seed=seed
+            self._state, variables=variables, draws=draws, max_cases=max_cases, seed=seed
         )
 
     def report(
@@ -278,9 +278,9 @@ class Posterior(Questions, Features):
 
     def save(self, path: PathLike) -> Path:
         """Write everything, the cases included, to a file that `load_posterior` reads."""
-        from bnpost.formats import storage
+        from bnpost.io import storage
 
-        return storage.save(self._belief, path)
+        return storage.save(self._state, path)
 
     def to_datatree(self, *, draws: int = 1000, seed: int | None = None) -> Any:
         """Return draws of the best structure's tables as an `xarray.DataTree`, for ArviZ.
@@ -294,16 +294,16 @@ class Posterior(Questions, Features):
         """
         from bnpost.api.check import to_datatree
 
-        return to_datatree(self._belief, draws=draws, seed=self._seed if seed is None else seed)
+        return to_datatree(self._state, draws=draws, seed=self._seed if seed is None else seed)
 
     def to_pymc(self) -> Any:
         """Return the best structure as a `pymc.Model` of its prior and its likelihood."""
         from bnpost.api.check import to_pymc
 
-        return to_pymc(self._belief)
+        return to_pymc(self._state)
 
     def __repr__(self) -> str:
-        ranking = self._belief.learned.ranking
+        ranking = self._state.learned.ranking
         return (
             f"Posterior({self.method}; {counted(len(self._domain), 'variable')}, "
             f"{counted(self.n, 'case')}; the best structure has "
@@ -319,6 +319,6 @@ class Posterior(Questions, Features):
 
 def load_posterior(path: PathLike) -> Posterior:
     """Read a file that `Posterior.save` wrote. Loading runs no code from the file."""
-    from bnpost.formats import storage
+    from bnpost.io import storage
 
-    return Posterior._of(storage.load(path))
+    return Posterior._of(storage.load(path, PRIORS))

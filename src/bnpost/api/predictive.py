@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Literal
 
 import pandas as pd
 
-from bnpost.api.noted import Noted
 from bnpost.checks.predictive import affordable_cases, compare_tables
-from bnpost.learning.parameters import ensemble
-from bnpost.records.belief import Belief
-from bnpost.records.cases import Cases
-from bnpost.records.domain import MISSING
-from bnpost.report.numbers import counted
-from bnpost.support import arguments
-from bnpost.support.errors import BnpostError
+from bnpost.core import arguments
+from bnpost.core.cases import Cases
+from bnpost.core.domain import MISSING
+from bnpost.core.errors import BnpostError
+from bnpost.core.wording import counted
+from bnpost.families.state import PosteriorState
+from bnpost.families.tables.parameters import ensemble
+from bnpost.results.noted import Noted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -81,7 +81,7 @@ class FitCheck(Noted):
 
 
 def fit_check(
-    belief: Belief,
+    state: PosteriorState,
     *,
     variables: Iterable[str] | None = None,
     draws: int = 200,
@@ -90,7 +90,7 @@ def fit_check(
 ) -> FitCheck:
     """Compare the one- and two-way tables of a posterior's cases with replicated ones."""
     draws, seed = arguments.whole("draws", draws, 20), arguments.whole("seed", seed)
-    if (cases := belief.cases) is None:
+    if (cases := state.cases) is None:
         raise BnpostError(
             "This posterior holds counts and no cases, so its fit cannot be checked. Fit it to "
             "read_cases(data), or to a sample of the table."
@@ -101,7 +101,7 @@ def fit_check(
     if max_cases is None:
         max_cases = affordable_cases(cases.domain, watched)
     size = min(total, arguments.whole("max_cases", max_cases, 1))
-    table = compare_tables(ensemble(belief), cases, watched, size, draws, seed)
+    table = compare_tables(ensemble(state), cases, watched, size, draws, seed)
     return FitCheck(_notes(cases, watched, size), table)
 
 

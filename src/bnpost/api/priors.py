@@ -4,14 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from bnpost.api.cases import as_cases
 from bnpost.api.network import Network
-from bnpost.records.cases import Cases
-from bnpost.records.domain import Domain
-from bnpost.records.model import Model
-from bnpost.records.priors import K2, BDeu, NetworkPrior, TablePrior
-from bnpost.support import arguments
-from bnpost.support.errors import BnpostError, listing
+from bnpost.core import arguments
+from bnpost.core.cases import Cases
+from bnpost.core.domain import Domain
+from bnpost.core.errors import BnpostError, listing
+from bnpost.core.model import Model
+from bnpost.families.protocol import Prior
+from bnpost.families.tables.priors import K2, BDeu, NetworkPrior
+from bnpost.io.cases import as_cases
 
 
 class BDe(NetworkPrior):
@@ -59,26 +60,24 @@ def _refuse_zeros(model: Model) -> None:
             )
 
 
-def as_prior(prior: object) -> TablePrior:
+PRIORS: tuple[type[Prior], ...] = (BDeu, K2, BDe)
+
+
+def as_prior(prior: object) -> Prior:
     """Accept a prior over tables; None is BDeu(1)."""
     if prior is None:
         return BDeu(1)
-    if not isinstance(prior, BDeu | K2 | NetworkPrior):
+    if not isinstance(prior, Prior):
         raise BnpostError(
             f"prior must be bp.BDeu(ess), bp.K2() or bp.BDe(network, ess), not {prior!r}."
         )
     return prior
 
 
-def declared(prior: TablePrior) -> Domain | None:
-    """Return the variables and states that a prior declares, if it does."""
-    return prior.model.domain if isinstance(prior, NetworkPrior) else None
-
-
-def cases_for(data: object, prior: TablePrior) -> Cases:
+def cases_for(data: object, prior: Prior) -> Cases:
     """Read the cases in the prior's states."""
-    cases = as_cases(data, declared(prior))
-    refuse_mismatch(declared(prior), cases.domain, "The prior network")
+    cases = as_cases(data, prior.declared())
+    refuse_mismatch(prior.declared(), cases.domain, "The prior network")
     return cases
 
 

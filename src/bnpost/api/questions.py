@@ -5,14 +5,15 @@ from typing import Literal
 
 import pandas as pd
 
-from bnpost.api import diagnosis, prediction, queries
-from bnpost.api.answer import Answer, Effect
-from bnpost.api.cases import encode_rows
-from bnpost.api.diagnosis_results import Diagnosis, Explanation
-from bnpost.api.findings import Assignment, SoftFindings
-from bnpost.api.inquiry import Answerer
-from bnpost.api.prediction import Imputation
-from bnpost.support import arguments
+from bnpost.core import arguments
+from bnpost.io.cases import encode_rows
+from bnpost.queries import diagnosis, prediction
+from bnpost.queries import elimination as queries
+from bnpost.queries.context import Answerer
+from bnpost.queries.findings import Assignment, SoftFindings
+from bnpost.queries.prediction import Imputation
+from bnpost.results.answer import Answer, Effect
+from bnpost.results.diagnosis import Diagnosis, Explanation
 
 
 class Questions(Answerer):
@@ -65,11 +66,11 @@ class Questions(Answerer):
             If the evidence has probability zero, or the query would not fit in memory.
         """
         ids = queries.target_ids(self._domain, targets)
-        inquiry = self._inquiry(given, do, soft, level, draws, seed)
+        context = self._context(given, do, soft, level, draws, seed)
         count = arguments.whole("samples", samples, 1)
         if arguments.choice("method", method, ("exact", "weighting")) == "exact":
-            return queries.exact(inquiry, ids, self._model)
-        return queries.weighted(inquiry, ids, count)
+            return queries.exact(context, ids, self._model)
+        return queries.weighted(context, ids, count)
 
     def marginals(
         self,
@@ -85,7 +86,7 @@ class Questions(Answerer):
 
         The options are those of `query`.
         """
-        return queries.marginals(self._inquiry(given, do, soft, level, draws, seed))
+        return queries.marginals(self._context(given, do, soft, level, draws, seed))
 
     def effect(
         self,
@@ -112,9 +113,9 @@ class Questions(Answerer):
         baseline : state, optional
             The state of the cause to compare with; by default its first.
         """
-        inquiry = self._inquiry(given, do, soft, level, draws, seed)
-        ids = inquiry.open_variable(target, "target"), inquiry.open_variable(cause, "cause")
-        return queries.effect(inquiry, *ids, baseline)
+        context = self._context(given, do, soft, level, draws, seed)
+        ids = context.open_variable(target, "target"), context.open_variable(cause, "cause")
+        return queries.effect(context, *ids, baseline)
 
     def predict(
         self,
@@ -141,9 +142,9 @@ class Questions(Answerer):
             a first level: "probability", "lower" and "upper".
         """
         v = self._domain.id(target, "target")
-        inquiry = self._inquiry(level=level, draws=draws, seed=seed)
+        context = self._context(level=level, draws=draws, seed=seed)
         coded = encode_rows(rows, self._domain, self._cases, skip=[target])
-        return prediction.predict(inquiry, coded, v, bool(bounds))
+        return prediction.predict(context, coded, v, bool(bounds))
 
     def log_probability(self, rows: object) -> "pd.Series[float]":
         """Return the log posterior predictive probability of each row, as the next case.
@@ -152,7 +153,7 @@ class Questions(Answerer):
         impossible row gets −inf.
         """
         coded = encode_rows(rows, self._domain, self._cases)
-        return prediction.log_probability(self._inquiry(), coded)
+        return prediction.log_probability(self._context(), coded)
 
     def impute(self, rows: object) -> Imputation:
         """Fill the blank cells of a table, each from the cells that its row has.
@@ -160,7 +161,7 @@ class Questions(Answerer):
         The result has the `filled` table and the `probabilities` of every state of every blank
         cell. Cells are assumed to be missing at random.
         """
-        return prediction.impute(self._inquiry(), encode_rows(rows, self._domain, self._cases))
+        return prediction.impute(self._context(), encode_rows(rows, self._domain, self._cases))
 
     def explain(
         self,
@@ -176,7 +177,7 @@ class Questions(Answerer):
 
         They maximise the posterior predictive. The options are those of `query`.
         """
-        return diagnosis.explain(self._inquiry(given, do, soft, level, draws, seed))
+        return diagnosis.explain(self._context(given, do, soft, level, draws, seed))
 
     def influence(
         self,
@@ -195,8 +196,8 @@ class Questions(Answerer):
         finding, the `change` P(target | all findings) − P(target | the others), and the change's
         `lower` and `upper` bounds. The options are those of `query`.
         """
-        inquiry = self._inquiry(given, do, soft, level, draws, seed)
-        return diagnosis.influence(inquiry, inquiry.open_variable(target, "target"))
+        context = self._context(given, do, soft, level, draws, seed)
+        return diagnosis.influence(context, context.open_variable(target, "target"))
 
     def information(
         self,
@@ -214,8 +215,8 @@ class Questions(Answerer):
         The table has the mutual information H(target) − H(target | variable) in `bits`, given the
         findings, and its `lower` and `upper` bounds. The options are those of `query`.
         """
-        inquiry = self._inquiry(given, do, soft, level, draws, seed)
-        return diagnosis.information(inquiry, inquiry.open_variable(target, "target"))
+        context = self._context(given, do, soft, level, draws, seed)
+        return diagnosis.information(context, context.open_variable(target, "target"))
 
     def uncertainty(
         self,
@@ -234,5 +235,5 @@ class Questions(Answerer):
         or the missing cells has a line of its own. If more than `draws` of the posterior's
         networks differ in what the answer needs, a sample of that many stands for them.
         """
-        inquiry = self._inquiry(given, do, soft, draws=draws, seed=seed)
-        return diagnosis.uncertainty(inquiry, inquiry.open_variable(target, "target"))
+        context = self._context(given, do, soft, draws=draws, seed=seed)
+        return diagnosis.uncertainty(context, context.open_variable(target, "target"))

@@ -11,12 +11,12 @@ import pandas as pd
 from bnpost.api import display, highlights
 from bnpost.api.check import Check
 from bnpost.api.predictive import FitCheck
+from bnpost.core import progress
+from bnpost.core.errors import BnpostError
+from bnpost.core.files import PathLike
+from bnpost.core.wording import counted
 from bnpost.report import background, findings, links, page, panel, tables
-from bnpost.report.numbers import counted
 from bnpost.report.page import Block, Figure, Paragraph, Section
-from bnpost.support import progress
-from bnpost.support.errors import BnpostError
-from bnpost.support.files import PathLike
 
 if TYPE_CHECKING:
     from bnpost.api.network import Network
@@ -45,12 +45,12 @@ def posterior_report(
     if checked is None and check:
         checked = post.check(seed=post.seed)
     fit = _first(results, FitCheck) or _fit(post)
-    belief = post._belief
+    state = post._state
     with progress.task("Writing the report"):
         pairs, (excerpts, thin_rows) = highlights.pairs(post), highlights.learned_tables(post)
-        notes = [note for note in post.notes if not belief.cases or note not in belief.cases.notes]
+        notes = [note for note in post.notes if not state.cases or note not in state.cases.notes]
         found = findings.Findings(
-            belief,
+            state,
             learned=highlights.is_learned(post),
             pairs=pairs,
             contrasts=highlights.posterior_contrasts(post, pairs),
@@ -63,16 +63,16 @@ def posterior_report(
         blocks = [
             *findings.of_posterior(found),
             _graph(post, pairs),
-            panel.section(belief.domain, post._ensemble, post.seed),
+            panel.section(state.domain, post._ensemble, post.seed),
             *questions,
             *_leading(post),
             tables.section(excerpts, panel.LEVEL),
             *_checks(post, fit, checked),
-            Section("The data", background.data(belief)),
-            background.assumptions(belief, notes),
-            background.colophon(background.settings(belief)),
+            Section("The data", background.data(state)),
+            background.assumptions(state, notes),
+            background.colophon(background.settings(state)),
         ]
-        size = f"{counted(len(belief.domain), 'variable')}, learned from {counted(post.n, 'case')}"
+        size = f"{counted(len(state.domain), 'variable')}, learned from {counted(post.n, 'case')}"
         heading = "What the cases show" if title is None else title
         return page.write(target, heading, blocks, subtitle=f"A Bayesian network of {size}")
 
@@ -142,7 +142,7 @@ def _graph(post: Posterior, pairs: Sequence[links.Pair]) -> Section:
 def _leading(post: Posterior) -> Iterator[Section]:
     if not highlights.is_learned(post):
         return
-    count = min(_LEADING, len(post._belief.learned.ranking.dags))
+    count = min(_LEADING, len(post._state.learned.ranking.dags))
     best = post.variables, post.best.edges
     drawn = [links.picture(links.plain_graph(*best)), links.parent_table(*best)]
     yield Section(
@@ -165,5 +165,5 @@ def _checks(post: Posterior, fit: FitCheck | str, checked: Check | None) -> Iter
     yield Section("Does the model fit?", fitting)
     if checked:
         yield display.result(checked)
-    if diagnostics := post._belief.learned.diagnostics:
+    if diagnostics := post._state.learned.diagnostics:
         yield background.sampler(diagnostics)

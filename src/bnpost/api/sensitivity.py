@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from bnpost.api.noted import Noted
+from bnpost.core import arguments
+from bnpost.core.errors import BnpostError
+from bnpost.families.state import PosteriorState
 from bnpost.learning import revision
-from bnpost.records.belief import Belief
-from bnpost.support import arguments
-from bnpost.support.errors import BnpostError
+from bnpost.results.noted import Noted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -48,18 +48,18 @@ class Sensitivity(Noted):
         return display.html(self)
 
 
-def sensitivity(belief: Belief, ess: Iterable[float]) -> Sensitivity:
+def sensitivity(state: PosteriorState, ess: Iterable[float]) -> Sensitivity:
     """Learn again under each size."""
     given = list(ess) if isinstance(ess, Iterable) and not isinstance(ess, str) else [ess]
     sizes = sorted({arguments.positive("An equivalent sample size", size) for size in given})
     if not sizes:
         raise BnpostError("ess must list at least one equivalent sample size.")
-    runs = [revision.reweighted(belief, size).learned for size in sizes]
+    runs = [revision.reweighted(state, size).learned for size in sizes]
     edges = np.stack([run.edges for run in runs], axis=-1)
     pairs = np.argwhere(edges.max(axis=-1) >= _SHOWN)
     values = edges[tuple(pairs.T)]
     order = np.argsort(-np.ptp(values, axis=1).round(9), kind="stable")
-    names = np.array(belief.domain.names, dtype=object)
+    names = np.array(state.domain.names, dtype=object)
     index = pd.MultiIndex.from_arrays(list(names[pairs[order].T]), names=["parent", "child"])
     doubts = tuple(
         f"The chains disagree at the size {size:g}, so that column is rough."

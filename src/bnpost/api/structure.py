@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bnpost.backends import pgmpy_models
-from bnpost.records.domain import Domain, Variable
-from bnpost.records.graph import Dag, refuse_cycle
-from bnpost.report.numbers import counted
-from bnpost.support import arguments
-from bnpost.support.errors import BnpostError, listing
-from bnpost.support.files import PathLike
+from bnpost.core import arguments
+from bnpost.core.domain import Domain, Variable
+from bnpost.core.errors import BnpostError, listing
+from bnpost.core.files import PathLike
+from bnpost.core.graph import Dag, refuse_cycle
+from bnpost.core.wording import counted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -103,7 +103,7 @@ class Structure:
 
     def save(self, path: PathLike) -> Path:
         """Write the graph as DOT (`.dot`, `.gv`) or DAGitty (`.dagitty`), and return the path."""
-        from bnpost.formats.networks import files
+        from bnpost.io.networks import files
 
         return files.save_graph(self._domain, self._dag, path)
 

@@ -9,24 +9,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bnpost.api import prediction
-from bnpost.api.cases import encode_rows, prepare, read_cases
-from bnpost.api.held_out import CrossValidation
 from bnpost.api.learner import learner
 from bnpost.api.posterior import Posterior
-from bnpost.api.priors import as_prior, cases_for, declared
+from bnpost.api.priors import as_prior, cases_for
 from bnpost.checks.folds import Fold, as_labelled, deal
-from bnpost.formats.tables.building import build
-from bnpost.formats.tables.plan import Plan
-from bnpost.formats.tables.refitting import Refitter
-from bnpost.records.cases import Cases, Rows, distinct
-from bnpost.records.domain import MISSING
-from bnpost.records.knowledge import Constraints, StructurePrior
-from bnpost.records.priors import TablePrior
-from bnpost.report.numbers import counted
-from bnpost.support import arguments, parallel, progress
-from bnpost.support.arrays import Floats, Ints
-from bnpost.support.errors import BnpostError, listing, unknown, warn
+from bnpost.core import arguments, parallel, progress
+from bnpost.core.arrays import Floats, Ints
+from bnpost.core.cases import Cases, Rows, distinct
+from bnpost.core.domain import MISSING
+from bnpost.core.errors import BnpostError, listing, unknown, warn
+from bnpost.core.knowledge import Constraints, StructurePrior
+from bnpost.core.wording import counted
+from bnpost.families.protocol import Prior
+from bnpost.io.cases import encode_rows, prepare, read_cases
+from bnpost.io.tables.building import build
+from bnpost.io.tables.plan import Plan
+from bnpost.io.tables.refitting import Refitter
+from bnpost.queries import prediction
+from bnpost.results.held_out import CrossValidation
 
 
 def cross_validate(
@@ -36,7 +36,7 @@ def cross_validate(
     folds: int | Sequence[object] = 10,
     seed: int = 0,
     structure: object = None,
-    prior: TablePrior | None = None,
+    prior: Prior | None = None,
     constraints: Constraints | None = None,
     structure_prior: StructurePrior | None = None,
     method: str = "auto",
@@ -100,7 +100,7 @@ class _Study:
     refitter: Refitter | None
 
     @classmethod
-    def of(cls, data: object, target: str, prior: TablePrior, options: dict[str, Any]) -> "_Study":
+    def of(cls, data: object, target: str, prior: Prior, options: dict[str, Any]) -> "_Study":
         allowed = list(inspect.signature(read_cases).parameters)[1:]
         for name in options.keys() - set(allowed):
             raise unknown("option", name, [*inspect.signature(cross_validate).parameters, *allowed])
@@ -109,7 +109,7 @@ class _Study:
             return cls(whole, encode_rows(whole, whole.domain), _id(whole, target), None)
         plan = Plan.of(**options)
         table = prepare(data, plan)
-        if network := declared(prior):
+        if network := prior.declared():
             fixed = {v.name: v for v in network.variables if v.name in table.names}
             plan = replace(plan, known={**fixed, **plan.known})
         whole = build(table, plan)
@@ -171,7 +171,7 @@ class _Study:
         asked[:, self.target] = MISSING
         frame = pd.DataFrame(index=self.rows.index[fold.rows])
         held = Rows(asked, frame, fold.counts, None if marks is None else marks[fold.rows])
-        answers = prediction.predict(post._inquiry(), held, self.target, with_bounds=False)
+        answers = prediction.predict(post._context(), held, self.target, with_bounds=False)
         card, seen = domain.cards[self.target], self.scored_weights() > 0
         shares = np.bincount(self.actual[seen], weights[seen], card) + 1 / card
         return answers.to_numpy(), shares / shares.sum(), post.notes

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bnpost.support.arrays import Floats
+from bnpost.core.arrays import Floats
 
 
 def diagnose(traces: Floats) -> tuple[Floats, Floats]:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bnpost.support.arrays import Floats
+from bnpost.core.arrays import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from bnpost.records.labels import Labels
-from bnpost.support.arrays import Floats
+from bnpost.backends.names import Labels
+from bnpost.core.arrays import Floats
 
 
 def datatree(labels: Labels, tables: Sequence[Floats]) -> Any:

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from bnpost.records.graph import Dag
-from bnpost.records.model import Model
-from bnpost.support.errors import BnpostError
+from bnpost.core.errors import BnpostError
+from bnpost.core.graph import Dag
+from bnpost.core.model import Model
 
 
 def to_pgmpy(model: Model, *, ids: bool = False) -> Any:

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from bnpost.backends.pgmpy_models import to_pgmpy
-from bnpost.records.model import Model
-from bnpost.support.arrays import Floats
+from bnpost.core.arrays import Floats
+from bnpost.core.model import Model
 
 
 def eliminate(model: Model, targets: Sequence[int], seen: Mapping[int, int]) -> Floats:

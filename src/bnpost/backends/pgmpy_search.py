@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bnpost.records.graph import Dag
-from bnpost.records.space import Space
-from bnpost.support import progress
-from bnpost.support.errors import BnpostError
+from bnpost.core import progress
+from bnpost.core.dag_prior import DagPrior
+from bnpost.core.errors import BnpostError
+from bnpost.core.graph import Dag
 
-Local = Callable[[int, tuple[int, ...]], float]
+LocalScore = Callable[[int, tuple[int, ...]], float]
 
 _SECONDS_PER_PAIR = 1.5e-5
 _SECONDS_PER_PATH = 2e-6
@@ -23,14 +23,14 @@ class _OutOfTime(Exception):
     """Raised from the score, which is the only code of ours that runs during a pass."""
 
 
-def climb(local: Local, space: Space, start: Dag, *, deadline: float | None = None) -> Dag:
+def climb(local: LocalScore, space: DagPrior, start: Dag, *, deadline: float | None = None) -> Dag:
     """Add, remove or reverse the edge that gains most, until none gains.
 
     Parameters
     ----------
     local : callable
         The score of a child and its sorted parents, with the structure prior.
-    space : Space
+    space : DagPrior
         The constraints, which `start` must already meet.
     start : Dag
         The result never scores below it.
@@ -67,7 +67,7 @@ def pass_seconds(dag: Dag) -> float:
     return _SECONDS_PER_PAIR * len(dag) ** 2 + _SECONDS_PER_PATH * walked
 
 
-def _stepper(local: Local, space: Space, deadline: float) -> Callable[[Dag], Dag]:
+def _stepper(local: LocalScore, space: DagPrior, deadline: float) -> Callable[[Dag], Dag]:
     """Return the function that makes one move, so that a deadline loses none already made."""
     from pgmpy.base import DAG
     from pgmpy.causal_discovery import ExpertKnowledge, HillClimbSearch
@@ -99,7 +99,7 @@ def _stepper(local: Local, space: Space, deadline: float) -> Callable[[Dag], Dag
     return step
 
 
-def _score(local: Local, deadline: float) -> Any:
+def _score(local: LocalScore, deadline: float) -> Any:
     from pgmpy.structure_score import BaseStructureScore
 
     # pgmpy's own cache holds 10,000 families, fewer than one pass over 101 variables asks for.

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from bnpost.backends.names import Labels
 from bnpost.backends.pymc_session import quiet_pymc
-from bnpost.records.labels import Labels
-from bnpost.records.sticks import Sums
-from bnpost.support.arrays import Floats
+from bnpost.backends.sticks import Sums
+from bnpost.core.arrays import Floats
 
 
 def model(

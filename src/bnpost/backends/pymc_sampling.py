@@ -12,9 +12,9 @@ import numpy as np
 from scipy.special import betaln
 
 from bnpost.backends.pymc_session import quiet_pymc
-from bnpost.records.sticks import Sticks, Sums
-from bnpost.support import progress
-from bnpost.support.arrays import Floats
+from bnpost.backends.sticks import Sticks, Sums
+from bnpost.core import progress
+from bnpost.core.arrays import Floats
 
 CHAINS = 4
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betainc, betaincinv, betaln, expit, logit
 
-from bnpost.support.arrays import Floats
+from bnpost.core.arrays import Floats
 
 SHARES = np.array([0.05, 0.5, 0.95])
 

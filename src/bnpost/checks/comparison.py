@@ -10,7 +10,7 @@ from scipy.special import expit, ndtri
 
 from bnpost.backends.arviz_diagnostics import diagnose, ess_of_mean
 from bnpost.checks.claims import SHARES, Claims
-from bnpost.support.arrays import Floats
+from bnpost.core.arrays import Floats
 
 Verdict = Literal["agree", "disagree", "inconclusive"]
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from bnpost.backends import pymc_sampling
+from bnpost.backends.sticks import Sticks
 from bnpost.checks.comparison import Comparison
+from bnpost.core.arrays import Floats
 from bnpost.inference.draws import log_dirichlet
-from bnpost.records.sticks import Sticks
-from bnpost.support.arrays import Floats
 
 _RUNS, _PARTICLES = 2, 1500
 _MOST_STATES = 10

@@ -8,21 +8,21 @@ from scipy.special import gammaln, softmax
 from bnpost.backends.pgmpy_queries import eliminate
 from bnpost.checks.comparison import Comparison
 from bnpost.checks.likelihood import Likelihood
+from bnpost.core.domain import Domain
+from bnpost.core.graph import Dag
+from bnpost.core.mixture import Ensemble
+from bnpost.core.model import Model
+from bnpost.families.state import PosteriorState
+from bnpost.families.tables.parameters import ensemble, mean_model
 from bnpost.inference.averaging import average
 from bnpost.inference.evidence import Evidence
 from bnpost.inference.targets import Targets
-from bnpost.learning.parameters import ensemble, mean_model
-from bnpost.records.belief import Belief
-from bnpost.records.domain import Domain
-from bnpost.records.graph import Dag
-from bnpost.records.mixture import Ensemble
-from bnpost.records.model import Model
 
 _QUESTIONS = 6
 _LARGEST_JOINT = 2**22  # of the variables in a question, which bounds pgmpy's work
 
 
-def parameters(belief: Belief, likelihood: Likelihood) -> list[Comparison]:
+def parameters(belief: PosteriorState, likelihood: Likelihood) -> list[Comparison]:
     """Compare every table's Dirichlet parameters with prior plus counts, in its worst cell."""
     held, comparisons = ensemble(belief, best=True), []
     for child in belief.domain.declared:
@@ -36,7 +36,7 @@ def parameters(belief: Belief, likelihood: Likelihood) -> list[Comparison]:
     return comparisons
 
 
-def evidence(belief: Belief, likelihood: Likelihood) -> Comparison:
+def evidence(belief: PosteriorState, likelihood: Likelihood) -> Comparison:
     """Compare the best structure's evidence with the formula on the second count."""
     found = size = 0.0
     for alphas, counts in zip(likelihood.alphas, likelihood.counts, strict=True):
@@ -50,7 +50,9 @@ def evidence(belief: Belief, likelihood: Likelihood) -> Comparison:
     return Comparison(check, "the structure", "log evidence", claimed, found, 1e-6 + 1e-11 * size)
 
 
-def answers(belief: Belief, likelihood: Likelihood, rng: np.random.Generator) -> list[Comparison]:
+def answers(
+    belief: PosteriorState, likelihood: Likelihood, rng: np.random.Generator
+) -> list[Comparison]:
     """Ask for some parents given their children, which no table stores, and ask pgmpy too."""
     domain, dag = belief.domain, likelihood.dag
     if likelihood.gaps:

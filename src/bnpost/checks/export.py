@@ -6,22 +6,22 @@ from typing import Any
 import numpy as np
 
 from bnpost.backends import arviz_trees, pymc_models
+from bnpost.backends.names import Labels
+from bnpost.backends.sticks import Sums
 from bnpost.checks.likelihood import MAX_TERMS, Likelihood
+from bnpost.core.errors import BnpostError
+from bnpost.core.limits import table_shape
+from bnpost.families.state import PosteriorState
+from bnpost.families.tables.parameters import ensemble
 from bnpost.inference.draws import dirichlet
-from bnpost.learning.parameters import ensemble
-from bnpost.records.belief import Belief
-from bnpost.records.labels import Labels
-from bnpost.records.limits import table_shape
-from bnpost.records.sticks import Sums
-from bnpost.support.errors import BnpostError
 
 _CHAINS = 4
 MAX_DRAWN_CELLS = 2**27
 
 
-def datatree(belief: Belief, draws: int, seed: int) -> Any:
+def datatree(state: PosteriorState, draws: int, seed: int) -> Any:
     """Draw the tables independently, and lay the draws out as four chains."""
-    domain, dag = belief.domain, belief.learned.ranking.dags[0]
+    domain, dag = state.domain, state.learned.ranking.dags[0]
     cells = sum(math.prod(table_shape(domain, *family)) for family in enumerate(dag.parents))
     if cells * _CHAINS * draws > MAX_DRAWN_CELLS:
         raise BnpostError(
@@ -29,7 +29,7 @@ def datatree(belief: Belief, draws: int, seed: int) -> Any:
             f"{MAX_DRAWN_CELLS:,} numbers. At most {MAX_DRAWN_CELLS // cells // _CHAINS:,} "
             "draws fit."
         )
-    rng, held = np.random.default_rng(seed), ensemble(belief, best=True)
+    rng, held = np.random.default_rng(seed), ensemble(state, best=True)
     best = held.mixture
     members = rng.choice(len(best), (_CHAINS, draws), p=best.weights)
     tables = [
@@ -39,9 +39,9 @@ def datatree(belief: Belief, draws: int, seed: int) -> Any:
     return arviz_trees.datatree(Labels.of(domain, dag), tables)
 
 
-def pymc_model(belief: Belief) -> Any:
+def pymc_model(state: PosteriorState) -> Any:
     """Build the model of the prior and the likelihood, with unseen cells summed out."""
-    found = Likelihood.of(belief)
+    found = Likelihood.of(state)
     if found is None:
         raise BnpostError(
             f"Summing out these missing cells takes more than the limit of {MAX_TERMS:,} terms, "

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bnpost.support.arrays import Floats, Ints
-from bnpost.support.errors import BnpostError
+from bnpost.core.arrays import Floats, Ints
+from bnpost.core.errors import BnpostError
 
 MAX_DEALT_CASES = 10**9 - 1  # the most that NumPy draws from without replacement
 _BANDS = 10

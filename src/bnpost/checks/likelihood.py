@@ -13,12 +13,11 @@ from functools import cached_property
 
 import numpy as np
 
-from bnpost.records.belief import Belief
-from bnpost.records.cases import Cases
-from bnpost.records.domain import MISSING, Domain
-from bnpost.records.graph import Dag
-from bnpost.scores import pseudo_counts
-from bnpost.support.arrays import Floats, Ints
+from bnpost.core.arrays import Floats, Ints
+from bnpost.core.cases import Cases
+from bnpost.core.domain import MISSING, Domain
+from bnpost.core.graph import Dag
+from bnpost.families.state import PosteriorState
 
 MAX_TERMS = 30_000
 
@@ -47,7 +46,7 @@ class Likelihood:
     hidden: frozenset[int]
 
     @classmethod
-    def of(cls, belief: Belief) -> "Likelihood | None":
+    def of(cls, belief: PosteriorState) -> "Likelihood | None":
         """Go through the cases. Return None if the sums over unseen cells are too long."""
         domain, dag, cases = belief.domain, belief.learned.ranking.dags[0], belief.cases
         families = list(enumerate(dag.parents))
@@ -60,7 +59,7 @@ class Likelihood:
         gaps = {} if cases is None or cases.complete else _gaps(cases, dag)
         if gaps is None:
             return None
-        alphas = [pseudo_counts(belief.setup.prior, domain, *family) for family in families]
+        alphas = [belief.setup.prior.pseudo_counts(domain, *family) for family in families]
         never = [] if cases is None or not gaps else (cases.codes == MISSING).all(axis=0)
         return cls(
             domain,

@@ -9,12 +9,12 @@ from bnpost.checks.claims import Claims
 from bnpost.checks.comparison import Comparison, Outcome, Sampled, compare
 from bnpost.checks.likelihood import MAX_TERMS, Likelihood
 from bnpost.checks.selection import MAX_STICKS, Selection
+from bnpost.conjugate.dirichlet import others
+from bnpost.core.arrays import Floats, Ints
+from bnpost.families.state import PosteriorState
+from bnpost.families.tables.dense import table_evidence
+from bnpost.families.tables.parameters import ensemble
 from bnpost.inference.draws import log_dirichlet
-from bnpost.learning.parameters import ensemble
-from bnpost.records.belief import Belief
-from bnpost.records.dirichlet import others
-from bnpost.scores import table_evidence
-from bnpost.support.arrays import Floats, Ints
 
 _CLAIM_PAIRS = 4000
 
@@ -24,10 +24,10 @@ TOO_LARGE = (
 )
 
 
-def check(belief: Belief, *, rows: int, draws: int, seed: int) -> Outcome:
+def check(state: PosteriorState, *, rows: int, draws: int, seed: int) -> Outcome:
     """Compare up to `rows` table rows with PyMC's draws, and run the exact checks."""
     rng = np.random.default_rng(seed)
-    likelihood = Likelihood.of(belief)
+    likelihood = Likelihood.of(state)
     selection = None if likelihood is None else Selection.of(likelihood, rows, rng)
     if likelihood is None or selection is None:
         return Outcome((), None, (TOO_LARGE, "The sampler's own diagnostics are the only guide."))
@@ -35,48 +35,48 @@ def check(belief: Belief, *, rows: int, draws: int, seed: int) -> Outcome:
         return Outcome((), None, ("No table has an unknown probability that PyMC could sample.",))
 
     samples = pymc_sampling.sample(selection.sticks(), draws=draws, rng=rng)
-    closed = belief.cases is None or belief.cases.complete
-    claims = _closed_claims(belief, selection) if closed else _drawn_claims(belief, selection, rng)
+    closed = state.cases is None or state.cases.complete
+    claims = _closed_claims(state, selection) if closed else _drawn_claims(state, selection, rng)
     sampled = Sampled(selection.names, claims, selection.log_odds(samples.log_cells))
-    diagnostics = belief.learned.diagnostics
+    diagnostics = state.learned.diagnostics
     converged = closed or diagnostics is None or diagnostics.converged
     comparisons = compare(sampled, converged=converged)
-    notes = [samples.note, *selection.notes(), *_scope(belief, closed, converged)]
+    notes = [samples.note, *selection.notes(), *_scope(state, closed, converged)]
     if closed:
         smc = _against_smc(likelihood, selection, rng)
         notes += [] if smc else [evidence.UNSUITED]
-        comparisons += [*smc, exact.evidence(belief, likelihood)]
-    if closed and belief.cases is not None:
-        comparisons += exact.parameters(belief, likelihood)
-    comparisons += exact.answers(belief, likelihood, rng)
+        comparisons += [*smc, exact.evidence(state, likelihood)]
+    if closed and state.cases is not None:
+        comparisons += exact.parameters(state, likelihood)
+    comparisons += exact.answers(state, likelihood, rng)
     return Outcome(tuple(comparisons), sampled, tuple(notes))
 
 
-def _parameters(belief: Belief, selection: Selection) -> list[tuple[Floats, Ints]]:
+def _parameters(state: PosteriorState, selection: Selection) -> list[tuple[Floats, Ints]]:
     """Return each sampled row's Dirichlet parameters by version, and each member's version."""
-    held = ensemble(belief, best=True)
+    held = ensemble(state, best=True)
     children = {child for child, _ in selection.sampled}
     tables = {child: held.parameters(held.mixture.members[0, child]) for child in children}
     return [
         (
-            tables[child].reshape(len(tables[child]), -1, belief.domain.cards[child])[:, row],
+            tables[child].reshape(len(tables[child]), -1, state.domain.cards[child])[:, row],
             held.mixture.versions[:, child],
         )
         for child, row in selection.sampled
     ]
 
 
-def _closed_claims(belief: Belief, selection: Selection) -> Claims:
-    rows = [versions[0] for versions, _ in _parameters(belief, selection)]
+def _closed_claims(state: PosteriorState, selection: Selection) -> Claims:
+    rows = [versions[0] for versions, _ in _parameters(state, selection)]
     alpha, beta = np.concatenate(rows), np.concatenate([others(row) for row in rows])
     return Claims.of_betas(alpha[selection.cells], beta[selection.cells])
 
 
-def _drawn_claims(belief: Belief, selection: Selection, rng: np.random.Generator) -> Claims:
+def _drawn_claims(state: PosteriorState, selection: Selection, rng: np.random.Generator) -> Claims:
     """Describe a posterior that was itself sampled, which has a Monte Carlo error of its own."""
-    best, diagnostics = belief.learned.best, belief.learned.diagnostics
+    best, diagnostics = state.learned.best, state.learned.diagnostics
     members = np.tile(rng.choice(len(best), _CLAIM_PAIRS, p=best.weights), 2)
-    parameters = _parameters(belief, selection)
+    parameters = _parameters(state, selection)
     rows = [log_dirichlet(versions[used[members]], rng, 1) for versions, used in parameters]
     log_odds = selection.log_odds(np.hstack(rows))
     # Only the spread between completions of the cases carries the sampler's error. Its share is
@@ -102,13 +102,13 @@ def _against_smc(
     return []
 
 
-def _scope(belief: Belief, closed: bool, converged: bool) -> list[str]:
+def _scope(state: PosteriorState, closed: bool, converged: bool) -> list[str]:
     said = {
         "The check is of the best structure's tables, not of the probabilities of structures.": (
-            belief.learned.method != "given"
+            state.learned.method != "given"
         ),
         "The cases are not held, so PyMC was given the posterior's own counts.": (
-            belief.cases is None
+            state.cases is None
         ),
         "PyMC summed out the unseen cells. The posterior was itself sampled, and the errors allow "
         "for that. Its evidence is an approximation, and was not checked.": not closed,

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from bnpost.checks.replicates import Counts, Design, replicate
-from bnpost.records.cases import Cases
-from bnpost.records.domain import Domain
-from bnpost.records.mixture import Ensemble
-from bnpost.support import parallel, progress
-from bnpost.support.arrays import Floats, Ints
-from bnpost.support.errors import BnpostError
+from bnpost.core import parallel, progress
+from bnpost.core.arrays import Floats, Ints
+from bnpost.core.cases import Cases
+from bnpost.core.domain import Domain
+from bnpost.core.errors import BnpostError
+from bnpost.core.mixture import Ensemble
 
 ALARM_RATE = 0.05
 MAX_REPLICATED_CELLS = 2**27

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from bnpost.core.arrays import Bools, Codes
+from bnpost.core.cases import Cases
+from bnpost.core.domain import MISSING
+from bnpost.core.mixture import Ensemble
 from bnpost.inference.draws import dirichlet
 from bnpost.inference.sampling import choose
-from bnpost.records.cases import Cases
-from bnpost.records.domain import MISSING
-from bnpost.records.mixture import Ensemble
-from bnpost.support.arrays import Bools, Codes
 
 Counts = NDArray[np.int32]
 

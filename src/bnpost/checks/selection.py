@@ -7,10 +7,10 @@ from itertools import zip_longest
 
 import numpy as np
 
+from bnpost.backends.sticks import Sticks, Sums
 from bnpost.checks.claims import cell_log_odds, tested_cells
 from bnpost.checks.likelihood import Gap, Likelihood, Row
-from bnpost.records.sticks import Sticks, Sums
-from bnpost.support.arrays import Floats, Ints
+from bnpost.core.arrays import Floats, Ints
 
 MAX_STICKS = 1000
 _CHOSEN_STICKS = 400

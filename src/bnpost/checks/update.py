@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from bnpost.backends import pymc_sampling
+from bnpost.backends.sticks import Sticks
 from bnpost.checks import evidence
 from bnpost.checks.claims import Claims, cell_log_odds, tested_cells
 from bnpost.checks.comparison import Outcome, Sampled, compare
-from bnpost.records.dirichlet import others
-from bnpost.records.sticks import Sticks
-from bnpost.support.arrays import Floats
+from bnpost.conjugate.dirichlet import others
+from bnpost.core.arrays import Floats
 
 
 def check(

@@ -13,9 +13,9 @@ import typer
 import bnpost as bp
 from bnpost.cli import sources, syntax
 from bnpost.cli.options import Source, Texts
-from bnpost.records.domain import Domain
+from bnpost.core.domain import Domain
+from bnpost.core.errors import BnpostError, warn
 from bnpost.report.page import destination
-from bnpost.support.errors import BnpostError, warn
 
 Model = bp.Network | bp.Posterior
 

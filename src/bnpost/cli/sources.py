@@ -8,10 +8,10 @@ import bnpost as bp
 from bnpost.api.priors import cases_for
 from bnpost.cli import syntax
 from bnpost.cli.options import NAMES, Source
-from bnpost.formats.networks.files import is_network
-from bnpost.records.domain import Domain
+from bnpost.core.domain import Domain
+from bnpost.core.errors import BnpostError
+from bnpost.io.networks.files import is_network
 from bnpost.report.page import destination
-from bnpost.support.errors import BnpostError
 
 Vet = Callable[[Domain], object]
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable
 from itertools import pairwise
 
-from bnpost.records.domain import Domain, State
-from bnpost.support.errors import BnpostError
+from bnpost.core.domain import Domain, State
+from bnpost.core.errors import BnpostError
 
 Texts = Iterable[str] | None
 Query = tuple[list[str], dict[str, State], dict[str, State]]

@@ -12,8 +12,8 @@ import typer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from bnpost.support import progress
-from bnpost.support.errors import BnpostError, BnpostWarning
+from bnpost.core import progress
+from bnpost.core.errors import BnpostError, BnpostWarning
 
 REFUSED = 1
 INTERRUPTED = 130

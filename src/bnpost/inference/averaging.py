@@ -6,6 +6,9 @@ from itertools import product
 
 import numpy as np
 
+from bnpost.core import progress
+from bnpost.core.arrays import Bools, Floats, Ints
+from bnpost.core.mixture import Ensemble
 from bnpost.inference import stack
 from bnpost.inference.batches import MAX_CROWD_CELLS, evaluate
 from bnpost.inference.evidence import Evidence
@@ -14,9 +17,6 @@ from bnpost.inference.plan import BATCH_CELLS, TooLargeError
 from bnpost.inference.relevance import LEFT_OUT, Graphs, classes
 from bnpost.inference.stack import Stack
 from bnpost.inference.targets import Targets
-from bnpost.records.mixture import Ensemble
-from bnpost.support import progress
-from bnpost.support.arrays import Bools, Floats, Ints
 
 _LOT_CELLS = 2**24  # the mean tables that are held at one time
 

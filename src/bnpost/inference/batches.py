@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnpost.core.arrays import Floats, Ints
 from bnpost.inference import contraction
 from bnpost.inference.contraction import Factor
 from bnpost.inference.plan import BATCH_CELLS, WAY_OUT, Plan, Scope, TooLargeError, plan, size
 from bnpost.inference.relevance import LEFT_OUT, classes, places
 from bnpost.inference.stack import Stack
 from bnpost.inference.targets import Targets
-from bnpost.support.arrays import Floats, Ints
 
 # Up to this many cells of work in all, a union is quicker than loading compiled code.
 _UNION_CELLS = 2**25

@@ -7,8 +7,8 @@ number n, holds the variables that are kept. Scopes are rows of ids that end at 
 
 import numpy as np
 
-from bnpost.support.arrays import Bools, Floats, Ints
-from bnpost.support.compiled import kernel, leaf
+from bnpost.core.arrays import Bools, Floats, Ints
+from bnpost.core.compiled import kernel, leaf
 
 # A call returns after about this many cells of work, so that Ctrl-C is heard.
 _BUDGET = 2**26

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnpost.core.arrays import Floats
 from bnpost.inference.logs import log, log_sum
 from bnpost.inference.plan import Plan, Scope
-from bnpost.support.arrays import Floats
 
 LEAST_SAFE = 1e-200
 

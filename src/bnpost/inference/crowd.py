@@ -4,13 +4,13 @@ from collections.abc import Generator
 
 import numpy as np
 
+from bnpost.core.arrays import Floats, Ints
 from bnpost.inference import cliques
 from bnpost.inference.contraction import LEAST_SAFE
 from bnpost.inference.logs import log
 from bnpost.inference.plan import BATCH_CELLS, Scope
 from bnpost.inference.stack import Stack, Table
 from bnpost.inference.targets import Targets
-from bnpost.support.arrays import Floats, Ints
 
 _MOST_ROWS = 64
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from bnpost.core.arrays import Floats
 from bnpost.inference.logs import log
-from bnpost.support.arrays import Floats
 
 
 def dirichlet(parameters: Floats, rng: np.random.Generator) -> Floats:

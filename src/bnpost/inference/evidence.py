@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from bnpost.core.arrays import Floats, Ints
+from bnpost.core.domain import MISSING
 from bnpost.inference.logs import log
-from bnpost.records.domain import MISSING
-from bnpost.support.arrays import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from bnpost.core.arrays import Floats, Ints
+from bnpost.core.mixture import Ensemble
 from bnpost.inference import contraction, stack
 from bnpost.inference.averaging import average
 from bnpost.inference.batches import alike
@@ -11,8 +13,6 @@ from bnpost.inference.evidence import Evidence
 from bnpost.inference.plan import Scope
 from bnpost.inference.relevance import without
 from bnpost.inference.targets import Targets
-from bnpost.records.mixture import Ensemble
-from bnpost.support.arrays import Floats, Ints
 
 # Every joint state is tried while their number times the members' is at most this.
 _MOST_TRIED = 2**24

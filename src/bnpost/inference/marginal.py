@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bnpost.core.arrays import Floats
+from bnpost.core.model import Model
 from bnpost.inference import contraction
 from bnpost.inference.contraction import Factor
 from bnpost.inference.logs import log
 from bnpost.inference.plan import plan
-from bnpost.records.model import Model
-from bnpost.support.arrays import Floats
 
 
 def marginal(model: Model, variables: Sequence[int]) -> Floats:

@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from opt_einsum import paths
 
-from bnpost.support.errors import BnpostError
+from bnpost.core.errors import BnpostError
 
 Scope = tuple[int, ...]
 

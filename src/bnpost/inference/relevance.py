@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bnpost.core.arrays import Bools, Ints
+from bnpost.core.graph import Family
 from bnpost.inference.evidence import Evidence
-from bnpost.records.graph import Family
-from bnpost.support.arrays import Bools, Ints
 
 LEFT_OUT = -1
 

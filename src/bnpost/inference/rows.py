@@ -5,13 +5,13 @@ from typing import TypeVar
 
 import numpy as np
 
+from bnpost.core import progress
+from bnpost.core.arrays import Bools, Codes, Ints
+from bnpost.core.domain import MISSING
+from bnpost.core.mixture import Ensemble
 from bnpost.inference.evidence import Evidence, indicator
 from bnpost.inference.plan import TooLargeError, size
 from bnpost.inference.relevance import classes, places
-from bnpost.records.domain import MISSING
-from bnpost.records.mixture import Ensemble
-from bnpost.support import progress
-from bnpost.support.arrays import Bools, Codes, Ints
 
 _Result = TypeVar("_Result")
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bnpost.records.model import Model
-from bnpost.support.arrays import Codes, Floats, Ints
+from bnpost.core.arrays import Codes, Floats, Ints
+from bnpost.core.model import Model
 
 
 def sample(model: Model, n: int, rng: np.random.Generator) -> Codes:

@@ -6,6 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from bnpost.backends import pgmpy_queries
+from bnpost.core.arrays import Floats
+from bnpost.core.domain import Domain, Variable
+from bnpost.core.graph import Dag
+from bnpost.core.mixture import Ensemble
+from bnpost.core.model import Model
 from bnpost.inference.averaging import relevant
 from bnpost.inference.contraction import LEAST_SAFE
 from bnpost.inference.evidence import Evidence
@@ -13,11 +18,6 @@ from bnpost.inference.logs import log_sum, normalised
 from bnpost.inference.plan import Scope, greedy_plan
 from bnpost.inference.relevance import LEFT_OUT
 from bnpost.inference.targets import Targets
-from bnpost.records.domain import Domain, Variable
-from bnpost.records.graph import Dag
-from bnpost.records.mixture import Ensemble
-from bnpost.records.model import Model
-from bnpost.support.arrays import Floats
 
 # pgmpy checks no size, and the time that it takes grows with the square of the variables.
 _MOST_CELLS = 2**20

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnpost.core.arrays import Floats, Ints
+from bnpost.core.mixture import Ensemble
 from bnpost.inference.contraction import Factor
 from bnpost.inference.draws import log_dirichlet
 from bnpost.inference.evidence import Evidence
 from bnpost.inference.logs import log
 from bnpost.inference.plan import MAX_TOTAL_CELLS, WAY_OUT, Scope, TooLargeError, size
 from bnpost.inference.relevance import LEFT_OUT, places
-from bnpost.records.mixture import Ensemble
-from bnpost.support.arrays import Floats, Ints
 
 _SETTING = -1  # in a scope: the seen parents together, with a state for each setting that occurs
 

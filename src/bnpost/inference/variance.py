@@ -11,6 +11,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bnpost.core import progress
+from bnpost.core.arrays import Floats, Ints
+from bnpost.core.mixture import Ensemble
 from bnpost.inference import averaging, contraction, stack
 from bnpost.inference.batches import alike
 from bnpost.inference.contraction import Factor
@@ -19,9 +22,6 @@ from bnpost.inference.logs import log_sum
 from bnpost.inference.relevance import classes
 from bnpost.inference.stack import Stack
 from bnpost.inference.targets import Targets
-from bnpost.records.mixture import Ensemble
-from bnpost.support import progress
-from bnpost.support.arrays import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bnpost.core import progress
+from bnpost.core.arrays import Floats, Ints
+from bnpost.core.mixture import Ensemble
 from bnpost.inference import averaging, stack
 from bnpost.inference.evidence import Evidence
 from bnpost.inference.logs import log
@@ -18,9 +21,6 @@ from bnpost.inference.relevance import LEFT_OUT, classes, places
 from bnpost.inference.sampling import choose
 from bnpost.inference.stack import Stack
 from bnpost.inference.targets import Targets
-from bnpost.records.mixture import Ensemble
-from bnpost.support import progress
-from bnpost.support.arrays import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)

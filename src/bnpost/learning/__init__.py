@@ -1,1 +1,1 @@
-"""From cases to tables and structures."""
+"""From cases to a posterior: the choice of method, and learning again."""

@@ -6,34 +6,32 @@ from functools import partial
 
 import numpy as np
 
+from bnpost.core.arrays import Floats
+from bnpost.core.cases import Cases
+from bnpost.core.domain import Domain
+from bnpost.core.graph import Dag, Family
+from bnpost.core.mixture import Ensemble
+from bnpost.core.model import Model
+from bnpost.families.protocol import Prior
+from bnpost.families.tables.dense import table_evidence
 from bnpost.inference.averaging import average
 from bnpost.inference.rows import answer_rows
 from bnpost.inference.targets import Targets
-from bnpost.records.cases import Cases
-from bnpost.records.domain import Domain
-from bnpost.records.graph import Dag, Family
-from bnpost.records.mixture import Ensemble
-from bnpost.records.model import Model
-from bnpost.records.priors import TablePrior
-from bnpost.scores import Scorer, pseudo_counts, table_evidence
-from bnpost.support.arrays import Floats
 
 
-def of_structure(cases: Cases, prior: TablePrior, dag: Dag, seed: int) -> float:
+def of_structure(cases: Cases, prior: Prior, dag: Dag, seed: int) -> float:
     """Integrate a structure's tables out: exactly, or by Cheeseman-Stutz if cells are missing."""
     if cases.complete:
-        return Scorer(cases, prior).dag(dag)
-    from bnpost.learning import missing
+        return prior.score(cases).dag(dag)
+    from bnpost import missing
 
     return missing.log_evidence(cases, prior, dag, seed)
 
 
-def of_counts(
-    domain: Domain, dag: Dag, counts: Mapping[Family, Floats], prior: TablePrior
-) -> float:
+def of_counts(domain: Domain, dag: Dag, counts: Mapping[Family, Floats], prior: Prior) -> float:
     """Integrate a structure's tables out, given its families' counts."""
     return math.fsum(
-        table_evidence(counts[family], pseudo_counts(prior, domain, *family))
+        table_evidence(counts[family], prior.pseudo_counts(domain, *family))
         for family in enumerate(dag.parents)
     )
 

@@ -4,60 +4,56 @@ from dataclasses import replace
 
 import numpy as np
 
-from bnpost.counting import count
-from bnpost.learning.parameters import Table
-from bnpost.learning.posterior import believe, believe_counts
-from bnpost.records.belief import Belief
-from bnpost.records.cases import Cases, distinct, joined
-from bnpost.records.priors import K2, BDeu, NetworkPrior
-from bnpost.support.errors import BnpostError, warn
+from bnpost.core.cases import Cases, distinct, joined
+from bnpost.core.errors import BnpostError, warn
+from bnpost.families.state import PosteriorState
+from bnpost.families.tables.counts import count
+from bnpost.families.tables.parameters import Table
+from bnpost.learning.fitting import fit_counts, fit_posterior
 
 
-def template(belief: Belief) -> Cases:
+def template(state: PosteriorState) -> Cases:
     """Return cases that show how a later batch is to be read."""
-    if belief.cases is not None:
-        return belief.cases
-    return distinct(belief.domain, np.zeros((0, len(belief.domain)), np.int16))
+    if state.cases is not None:
+        return state.cases
+    return distinct(state.domain, np.zeros((0, len(state.domain)), np.int16))
 
 
-def updated(belief: Belief, more: Cases) -> Belief:
+def updated(state: PosteriorState, more: Cases) -> PosteriorState:
     """Learn from the old cases and the new."""
-    if belief.cases is not None:
-        return believe(joined(belief.cases, more), belief.setup)
+    if state.cases is not None:
+        return fit_posterior(joined(state.cases, more), state.setup)
     if not more.complete:
         raise BnpostError(
             "This posterior holds counts and no rows, so it can only be updated by complete cases."
         )
     counts = {
-        family: Table.of(belief, family[0]).counts + count(more, *family)
-        for family in enumerate(belief.learned.ranking.dags[0].parents)
+        family: Table.of(state, family[0]).counts + count(more, *family)
+        for family in enumerate(state.learned.ranking.dags[0].parents)
     }
-    notes = belief.learned.notes
-    return believe_counts(belief.domain, belief.n + more.n, counts, belief.setup, notes)
+    notes = state.learned.notes
+    return fit_counts(state.domain, state.n + more.n, counts, state.setup, notes)
 
 
-def selected(belief: Belief, most: int) -> Belief:
+def selected(state: PosteriorState, most: int) -> PosteriorState:
     """Keep the leading structures."""
-    ranking = belief.learned.ranking
-    if belief.cases is None or len(belief.setup.candidates or ()) == 1:
-        return belief
+    ranking = state.learned.ranking
+    if state.cases is None or len(state.setup.candidates or ()) == 1:
+        return state
     if most > len(ranking.dags) and ranking.probability.sum() < 0.99:
         warn(f"Only {len(ranking.dags):,} structures are ranked; all of them are selected.")
-    chosen = believe(belief.cases, replace(belief.setup, candidates=ranking.dags[:most]))
-    if belief.learned.method == "exact":
+    chosen = fit_posterior(state.cases, replace(state.setup, candidates=ranking.dags[:most]))
+    if state.learned.method == "exact":
         return chosen
     note = "The structures were selected from those that a search or a sampler met."
     return replace(chosen, learned=replace(chosen.learned, notes=(*chosen.learned.notes, note)))
 
 
-def reweighted(belief: Belief, ess: float) -> Belief:
+def reweighted(state: PosteriorState, ess: float) -> PosteriorState:
     """Learn again with another equivalent sample size."""
-    prior = belief.setup.prior
-    if isinstance(prior, K2):
-        raise BnpostError("K2 has no equivalent sample size to vary. Learn under BDeu or BDe.")
-    if belief.cases is None or belief.setup.method == "given":
+    other = state.setup.prior.resized(ess)
+    if state.cases is None or state.setup.method == "given":
         raise BnpostError("The structure was given, so no edge can move. Use bp.learn.")
-    if ess == prior.ess:
-        return belief
-    other = BDeu(ess) if isinstance(prior, BDeu) else NetworkPrior(prior.model, ess)
-    return believe(belief.cases, replace(belief.setup, prior=other))
+    if other == state.setup.prior:
+        return state
+    return fit_posterior(state.cases, replace(state.setup, prior=other))

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from bnpost import __version__
+from bnpost.core import arguments, progress
+from bnpost.core.files import PathLike
 from bnpost.lecture import advantages, networks, one_variable, structures
 from bnpost.report import page
-from bnpost.support import arguments, progress
-from bnpost.support.files import PathLike
 
 __all__ = ["write"]
 

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 import bnpost as bp
+from bnpost.core.wording import percent
 from bnpost.lecture.showing import MODELS, bar, run
 from bnpost.report import densities
-from bnpost.report.numbers import percent
 from bnpost.report.page import Bar, Code, Figure, Paragraph, Section, Table
 
 

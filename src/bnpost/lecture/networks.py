@@ -6,8 +6,8 @@ import math
 import pandas as pd
 
 import bnpost as bp
+from bnpost.core.wording import percent
 from bnpost.lecture.showing import MODELS, bar, refusal, run
-from bnpost.report.numbers import percent
 from bnpost.report.page import Bar, Code, Facts, Formula, Graph, Paragraph, Section, Table
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 import bnpost as bp
+from bnpost.core.wording import percent, plain
 from bnpost.lecture.showing import run
 from bnpost.report import densities
-from bnpost.report.numbers import percent, plain
 from bnpost.report.page import Bar, Facts, Figure, Formula, Paragraph, Section, Table
 
 

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
-from bnpost.api.answer import Answer
+from bnpost.core.errors import BnpostError, BnpostWarning
 from bnpost.report.page import Bar, Code
-from bnpost.support.errors import BnpostError, BnpostWarning
+from bnpost.results.answer import Answer
 
 MODELS = Path(__file__).with_name("models")
 

@@ -3,8 +3,8 @@
 import pandas as pd
 
 import bnpost as bp
+from bnpost.core.wording import plain
 from bnpost.lecture.showing import MODELS, bar, run
-from bnpost.report.numbers import plain
 from bnpost.report.page import Box, Code, Formula, Graph, Paragraph, Row, Section, Table
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from bnpost.report import numbers
+from bnpost.core import wording as numbers
 from bnpost.report.page import Bar, Block, Paragraph, Table
 
 MAX_ROWS = 60

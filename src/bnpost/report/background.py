@@ -7,12 +7,11 @@ from importlib.metadata import version
 import numpy as np
 import pandas as pd
 
-from bnpost.records.belief import Belief, Diagnostics
-from bnpost.records.cases import Cases
-from bnpost.records.domain import Domain
-from bnpost.records.knowledge import Constraints, StructurePrior
-from bnpost.records.priors import K2, BDeu, TablePrior
-from bnpost.report.numbers import counted, plain, series
+from bnpost.core.cases import Cases
+from bnpost.core.domain import Domain
+from bnpost.core.knowledge import Constraints, StructurePrior
+from bnpost.core.wording import counted, plain, series
+from bnpost.families.state import Diagnostics, PosteriorState
 from bnpost.report.page import Block, Facts, Figure, Items, Paragraph, Section, Table
 
 _LIBRARIES = ("bnpost", "numpy", "scipy", "pandas", "numba", "pgmpy", "pymc", "arviz-stats")
@@ -26,10 +25,10 @@ _KINDS = {"states": "variable", "binned": "variable, cut into ranges", "hidden":
 _WORST = 8
 
 
-def data(belief: Belief) -> list[Block]:
+def data(state: PosteriorState) -> list[Block]:
     """Describe the table that was learned from, without any of its rows."""
-    text = f"{counted(belief.n, 'case')}. This report holds counts and probabilities, and no rows."
-    blocks = [variables(belief.domain)] if belief.cases is None else columns(belief.cases)
+    text = f"{counted(state.n, 'case')}. This report holds counts and probabilities, and no rows."
+    blocks = [variables(state.domain)] if state.cases is None else columns(state.cases)
     return [Paragraph(text), *blocks]
 
 
@@ -49,9 +48,9 @@ def variables(domain: Domain) -> Table:
     return Table(["Variable", "States"], rows)
 
 
-def assumptions(belief: Belief, notes: Sequence[str]) -> Section:
+def assumptions(state: PosteriorState, notes: Sequence[str]) -> Section:
     """State what the results take for granted, and every cap and approximation."""
-    blocks: list[Block] = [Items(list(_assumed(belief.cases)))]
+    blocks: list[Block] = [Items(list(_assumed(state.cases)))]
     if notes:
         blocks.append(Section("Notes on the method", [Items(notes)]))
     return Section("Assumptions and notes", blocks)
@@ -116,18 +115,18 @@ def traces(diagnostics: Diagnostics) -> Figure:
     )
 
 
-def settings(belief: Belief) -> dict[str, str]:
+def settings(state: PosteriorState) -> dict[str, str]:
     """Return what is needed to make the same posterior again from the same cases."""
-    setup = belief.setup
+    setup = state.setup
     facts = {
-        "Cases": plain(belief.n),
-        "Method": METHODS[belief.learned.method],
-        "Prior over tables": _table_prior(setup.prior),
+        "Cases": plain(state.n),
+        "Method": METHODS[state.learned.method],
+        "Prior over tables": setup.prior.describe(),
     }
-    if belief.learned.method != "given":
+    if state.learned.method != "given":
         facts["Prior over structures"] = _structure_prior(setup.structure_prior)
         facts["Constraints"] = "; ".join(constraints(setup.constraints, most=1000)) or "none"
-    if (total := belief.learned.log_total) is not None:
+    if (total := state.learned.log_total) is not None:
         facts["Log evidence"] = plain(round(total, 2))
     return facts | {"Seed": str(setup.seed)}
 
@@ -157,13 +156,6 @@ def constraints(known: Constraints, most: int = 3) -> list[str]:
 
 def _edges(edges: Sequence[tuple[str, str]], most: int) -> str:
     return series([f"{parent} → {child}" for parent, child in edges], most)
-
-
-def _table_prior(prior: TablePrior) -> str:
-    if isinstance(prior, K2):
-        return "K2: one imagined case in every cell of every table"
-    spread = "spread evenly over each table" if isinstance(prior, BDeu) else "from a given network"
-    return f"{prior!r}: {counted(prior.ess, 'imagined case')}, {spread}"
 
 
 def _structure_prior(prior: StructurePrior) -> str:

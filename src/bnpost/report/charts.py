@@ -13,8 +13,8 @@ from matplotlib.patches import FancyBboxPatch, PathPatch, Polygon
 from matplotlib.path import Path
 from matplotlib.ticker import PercentFormatter
 
+from bnpost.core.arrays import Floats
 from bnpost.report.drawing import FONT_SIZE, Curve, Drawing
-from bnpost.support.arrays import Floats
 
 INK, BLUE, PALE, ORANGE = "#1b2430", "#0b62a4", "#8fc1e6", "#a85400"
 # Okabe and Ito's palette, which stays distinct under colour blindness.

@@ -11,9 +11,9 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from bnpost.backends import arviz_figures
-from bnpost.records.chance import Chance
+from bnpost.conjugate.bernoulli import BernoulliPrior
+from bnpost.core.arrays import Floats
 from bnpost.report.charts import BLUE, INK, ORANGE, PALE
-from bnpost.support.arrays import Floats
 
 _LOOKS = ((BLUE, "-"), (ORANGE, "--"), (INK, ":"), ("#009e73", "-."))
 
@@ -53,7 +53,7 @@ def overlays(panels: Sequence[Overlay], claim: str) -> Figure:
     return figure
 
 
-def beliefs(curves: Mapping[str, Chance], label: str = "θ") -> Figure:
+def beliefs(curves: Mapping[str, BernoulliPrior], label: str = "θ") -> Figure:
     """Draw the density of each belief about a chance."""
     spans = [np.linspace(*belief.interval(0.9999), 200) for belief in curves.values()]
     theta = np.unique(np.clip([np.linspace(0, 1, 200), *spans], 1e-3, 1 - 1e-3))

@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from bnpost.records.belief import Belief
-from bnpost.records.domain import MISSING, State
-from bnpost.records.model import Model
+from bnpost.core.domain import MISSING, State
+from bnpost.core.model import Model
+from bnpost.core.wording import chance, counted, percent, series
+from bnpost.families.state import PosteriorState
 from bnpost.report import background
 from bnpost.report.links import Pair
-from bnpost.report.numbers import chance, counted, percent, series
 from bnpost.report.page import Block, Box, Items, Paragraph, Row
 
 FEW_CASES = 5
@@ -52,7 +52,7 @@ class Verdict:
 class Findings:
     """What the first screen of a posterior's report is written from."""
 
-    belief: Belief
+    belief: PosteriorState
     learned: bool  # False if one structure was given or selected
     pairs: Sequence[Pair]
     contrasts: Sequence[Contrast]
@@ -98,7 +98,7 @@ def of_network(model: Model, contrasts: Sequence[Contrast]) -> list[Block]:
     return [Row(boxes)]
 
 
-def alarms(belief: Belief, check: Verdict | None = None) -> Iterator[Box]:
+def alarms(belief: PosteriorState, check: Verdict | None = None) -> Iterator[Box]:
     """Warn of chains that disagree, and of a cross-check that does."""
     diagnostics = belief.learned.diagnostics
     if diagnostics and not diagnostics.converged:
@@ -199,7 +199,7 @@ def _doubts(findings: Findings) -> Iterator[str]:
         yield f"See “Assumptions and notes” for {notes} on the method."
 
 
-def _doubts_of_cases(belief: Belief) -> Iterator[str]:
+def _doubts_of_cases(belief: PosteriorState) -> Iterator[str]:
     if (cases := belief.cases) is None:
         return
     domain = belief.domain

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from bnpost.report import numbers
+from bnpost.core import wording as numbers
 from bnpost.report.drawing import Link
 from bnpost.report.page import Bar, Block, Graph, Paragraph, Row, Section, Table
 

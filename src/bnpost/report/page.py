@@ -11,12 +11,12 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from bnpost.records.domain import Domain
-from bnpost.report import numbers
+from bnpost.core import wording as numbers
+from bnpost.core.domain import Domain
+from bnpost.core.errors import BnpostError
+from bnpost.core.files import PathLike, as_path, write_atomically
 from bnpost.report.drawing import Link, draw
 from bnpost.report.images import Image, embed
-from bnpost.support.errors import BnpostError
-from bnpost.support.files import PathLike, as_path, write_atomically
 
 if TYPE_CHECKING:
     import jinja2

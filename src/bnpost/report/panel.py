@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bnpost.records.domain import Domain
-from bnpost.records.graph import Dag
-from bnpost.records.mixture import Ensemble, Mixture
+from bnpost.core.arrays import Floats, Ints
+from bnpost.core.domain import Domain
+from bnpost.core.graph import Dag
+from bnpost.core.mixture import Ensemble, Mixture
 from bnpost.report.page import Block, Panel, Paragraph, Section
-from bnpost.support.arrays import Floats, Ints
 
 LEVEL = 0.95
 DRAWS = 4000

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bnpost.records.domain import Domain, Variable
-from bnpost.report import numbers
+from bnpost.core import wording as numbers
+from bnpost.core.arrays import Floats, Ints
+from bnpost.core.domain import Domain, Variable
 from bnpost.report.page import Bar, Paragraph, Section, Table
-from bnpost.support.arrays import Floats, Ints
 
 MAX_COLUMNS = 40
 _CELLS_LEFT_OPEN = 150

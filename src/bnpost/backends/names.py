@@ -1,0 +1,46 @@
+"""Names for a network's tables and axes that PyMC and xarray accept."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from bnpost.core.domain import Domain, State
+from bnpost.core.graph import Dag
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """By variable id: its table is named `CP`, its axis `CP_state` and its counts `CP_counts`."""
+
+    order: tuple[int, ...]
+    tables: tuple[str, ...]
+    counts: tuple[str, ...]
+    dims: tuple[tuple[str, ...], ...]
+    coords: dict[str, list[Any]]
+    sums: str  # the name of the likelihood of unseen cells
+
+    @classmethod
+    def of(cls, domain: Domain, dag: Dag) -> "Labels":
+        """Name everything apart. A name that is taken gets underscores at its end."""
+        taken = {"chain", "draw"}
+
+        def free(wanted: str) -> str:
+            name = re.sub("/|::", "_", wanted)  # Both mean nesting to those libraries.
+            while name in taken:
+                name += "_"
+            taken.add(name)
+            return name
+
+        tables, axes, counts = (
+            tuple(free(name + ending) for name in domain.names)
+            for ending in ("", "_state", "_counts")
+        )
+        dims = tuple(tuple(axes[v] for v in (*each, i)) for i, each in enumerate(dag.parents))
+        coords = {axes[i]: _alike(variable.states) for i, variable in enumerate(domain.variables)}
+        return cls(domain.declared, tables, counts, dims, coords, free("incomplete_cases"))
+
+
+def _alike(states: tuple[State, ...]) -> list[State]:
+    """Keep states of one plain type, and write any others as text."""
+    plain = {type(state) for state in states} in ({int}, {float}, {bool})
+    return list(states) if plain else [str(state) for state in states]

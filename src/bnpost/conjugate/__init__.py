@@ -1,0 +1,1 @@
+"""Priors and posteriors for one variable: Beta, Dirichlet and any density."""

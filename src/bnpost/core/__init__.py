@@ -1,0 +1,1 @@
+"""Variables, graphs, cases, errors, compiling and parallel jobs."""

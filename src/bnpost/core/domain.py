@@ -1,0 +1,151 @@
+"""Variables and their states: where names become integers."""
+
+from bisect import bisect_right
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from bnpost.core import spelling
+from bnpost.core.bins import Bins, position
+from bnpost.core.errors import BnpostError, listing, suggestion, unknown
+
+State = Hashable
+MISSING = -1
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A name and its states, which are exclusive and exhaustive."""
+
+    name: str
+    states: tuple[State, ...]
+    bins: Bins | None = None  # they are the first states
+    missing_as_state: bool = False  # whether a blank cell is read as the last state
+
+    def __post_init__(self) -> None:
+        if not self.states:
+            raise BnpostError(f"{self.name!r} has no states.")
+        if len(self._codes) < len(self.states):
+            twice = next(s for i, s in enumerate(self.states) if self._codes[s] != i)
+            raise BnpostError(f"{self.name!r} has the state {twice!r} twice.")
+
+    @cached_property
+    def _codes(self) -> dict[State, int]:
+        return {state: code for code, state in enumerate(self.states)}
+
+    @cached_property
+    def _meanings(self) -> dict[Hashable, int | None]:
+        found: dict[Hashable, int | None] = {}
+        for code, state in enumerate(self.states):
+            key = spelling.meaning(state)
+            found[key] = None if key in found else code
+        return found
+
+    @property
+    def blank(self) -> int:
+        """The code of a blank cell."""
+        return len(self.states) - 1 if self.missing_as_state else MISSING
+
+    def find(self, value: object) -> int | None:
+        """Return the position of a state, or of the bin that holds a raw value, or else None."""
+        try:
+            code = self._codes.get(value)
+        except TypeError:  # not hashable
+            return None
+        if code is None and isinstance(value, str):
+            code = self._codes.get(spelling.tidy(value))
+        if code is None and self.bins and (place := position(value, self.bins.kind)) is not None:
+            code = bisect_right(self.bins.cuts, place)
+        return code
+
+    def match(self, value: object) -> int | None:
+        """Like `find`, but also take another spelling that can mean only one state."""
+        code = self.find(value)
+        return self._meanings.get(spelling.meaning(value)) if code is None else code
+
+    def code(self, value: object) -> int:
+        """Return the position of a state, or of the bin that holds a raw value."""
+        if (code := self.find(value)) is not None:
+            return code
+        if not (pd.api.types.is_scalar(value) and pd.isna(value)):
+            raise self.refusal(value)
+        if not self.missing_as_state:
+            raise BnpostError(f"{value!r} is no state of {self.name!r}. If unknown, leave it out.")
+        return self.blank
+
+    def parse(self, text: str) -> State:
+        """Return the state that typed text stands for, whatever the type of the states."""
+        if (code := self.match(text)) is None:
+            raise self.refusal(text)
+        return self.states[code]
+
+    def refusal(self, value: object, place: str = "") -> BnpostError:
+        """Build the error for a value that is no state."""
+        start = f"{self.name!r} has no state {value!r}" + (f" ({place})." if place else ".")
+        if self.bins:
+            raw = "a number" if self.bins.kind == "number" else "a date such as '2024-12-31'"
+            return BnpostError(f"{start} Give {raw}, or one of {listing(self.states)}.")
+        return BnpostError(
+            f"{start} {suggestion(value, self.states)} "
+            f"To allow a new state, declare it: states={{{self.name!r}: [...]}}."
+        )
+
+
+@dataclass(frozen=True)
+class Domain:
+    """The variables of a problem. A variable's id is its place in sorted name order.
+
+    `declared` lists the ids in the user's own order, which is for display and changes no result.
+    """
+
+    variables: tuple[Variable, ...]
+    declared: tuple[int, ...]
+
+    @classmethod
+    def of(cls, variables: Iterable[Variable]) -> "Domain":
+        """Number the variables, given in the user's order."""
+        given = list(variables)
+        ordered = sorted(given, key=lambda variable: variable.name)
+        ids = {variable.name: i for i, variable in enumerate(ordered)}
+        for i, variable in enumerate(ordered):
+            if ids[variable.name] != i:
+                raise BnpostError(f"The variable {variable.name!r} is named twice.")
+        return cls(tuple(ordered), tuple(ids[variable.name] for variable in given))
+
+    def __len__(self) -> int:
+        return len(self.variables)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The names, by id."""
+        return tuple(variable.name for variable in self.variables)
+
+    @cached_property
+    def cards(self) -> tuple[int, ...]:
+        """The number of states, by id."""
+        return tuple(len(variable.states) for variable in self.variables)
+
+    @cached_property
+    def _ids(self) -> dict[str, int]:
+        return {name: i for i, name in enumerate(self.names)}
+
+    def id(self, name: object, where: str = "") -> int:
+        """Return a variable's id, or refuse the name and suggest the nearest."""
+        if isinstance(name, str) and name in self._ids:
+            return self._ids[name]
+        raise unknown("variable", name, self.names, where)
+
+    def states(self) -> dict[str, list[State]]:
+        """Return a fresh dict of each variable's states, in the user's order."""
+        return {self.names[i]: list(self.variables[i].states) for i in self.declared}
+
+    def assignment(self, values: Mapping[str, object] | None, where: str) -> dict[int, int]:
+        """Turn {name: state} into {id: code}, sorted by id."""
+        if values is None:
+            return {}
+        if not hasattr(values, "items"):
+            raise BnpostError(f"{where} must be a dict of variable to state, not {values!r}.")
+        by_id = {self.id(name, where): value for name, value in values.items()}
+        return {i: self.variables[i].code(by_id[i]) for i in sorted(by_id)}

@@ -1,0 +1,1 @@
+"""Search, exact sums and MCMC over structures, for any family."""

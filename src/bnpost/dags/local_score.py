@@ -1,0 +1,66 @@
+"""A family's share of the log posterior: its evidence plus its structure prior."""
+
+import math
+
+import numpy as np
+
+from bnpost.core.arrays import Floats, Ints
+from bnpost.core.dag_prior import DagPrior
+from bnpost.core.graph import Dag, Family, padded
+from bnpost.families.protocol import Score
+
+
+class LocalScore:
+    """Scores families under a structure prior. What the constraints bar scores −∞."""
+
+    def __init__(self, scorer: Score, space: DagPrior) -> None:
+        self.scorer, self.space = scorer, space
+        # A last line of zeros lets the −1 that pads a row of parents index these.
+        weights = np.where(space.allowed, space.edge_weights, -np.inf)
+        self._edges = np.pad(weights, ((0, 1), (0, 0)))
+        self._required = np.pad(space.required, ((0, 1), (0, 0)))
+        self._needed = space.required.sum(axis=0)
+        self._sizes = np.append(space.size_weights, -np.inf)
+        self._sizes[space.max_parents + 1 :] = -np.inf
+        self._toggles: dict[Family, Floats] = {}
+
+    def weights(self, children: Ints, parents: Ints) -> Floats:
+        """Return the structure prior's share for a batch of families."""
+        edges = parents, children[:, np.newaxis]
+        total = self._edges[edges].sum(axis=1) + self._sizes[(parents >= 0).sum(axis=1)]
+        return np.where(self._required[edges].sum(axis=1) == self._needed[children], total, -np.inf)
+
+    def batch(self, children: Ints, parents: Ints) -> Floats:
+        """Score a batch of families."""
+        scores = self.weights(children, parents)
+        allowed = np.isfinite(scores)
+        scores[allowed] += self.scorer.batch(children[allowed], parents[allowed])
+        return scores
+
+    def additions(self, children: Ints, parents: Ints) -> Floats:
+        """Score allowed families with one more parent, indexed [family, that parent]."""
+        shared = self._edges[parents, children[:, np.newaxis]].sum(axis=1)
+        shared += self._sizes[(parents >= 0).sum(axis=1) + 1]
+        scores: Floats = shared[:, np.newaxis] + self._edges[:-1, children].T
+        room = np.isfinite(scores).any(axis=1)
+        scores[room] += self.scorer.additions(children[room], parents[room])
+        return scores
+
+    def dag(self, dag: Dag) -> float:
+        """Return log P(D | S) + log P(S), up to a constant."""
+        weights = self.weights(*padded(list(enumerate(dag.parents))))
+        return self.scorer.dag(dag) + math.fsum(weights)
+
+    def gains(self, dag: Dag) -> Floats:
+        """Return what adding or removing each edge gains, cycles aside, indexed [parent, child]."""
+        families = list(enumerate(dag.parents))
+        if new := [family for family in families if family not in self._toggles]:
+            children, parents = padded(new)
+            scores = self.additions(children, parents)
+            job, place = np.nonzero(parents >= 0)
+            fewer = parents[job]
+            fewer[np.arange(len(job)), place] = -1
+            scores[job, parents[job, place]] = self.batch(children[job], fewer)
+            scores -= self.batch(children, parents)[:, np.newaxis]
+            self._toggles.update(zip(new, scores, strict=True))
+        return np.column_stack([self._toggles[family] for family in families])

@@ -1,0 +1,124 @@
+"""The posterior over tables: each row is a Dirichlet, updated by its counts."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bnpost.core.arrays import Floats, Ints, frozen
+from bnpost.core.mixture import Ensemble, Mixture, rows_at
+from bnpost.core.model import Model
+from bnpost.families.state import PosteriorState
+from bnpost.families.tables.counts import count, count_at
+
+# Tables up to this size are kept once made. A posterior may have thousands of larger ones.
+_KEPT_CELLS = 2**14
+
+
+def family_counts(state: PosteriorState, mixture: Mixture, family: int) -> Floats:
+    """Return a family's counts, with the axes (version, *parents, child)."""
+    if mixture.counts is not None:
+        return mixture.counts[family]
+    assert state.cases is not None
+    return count(state.cases, *mixture.families[family])[np.newaxis]
+
+
+@dataclass(frozen=True, eq=False)
+class _Parameters:
+    state: PosteriorState
+    mixture: Mixture
+    kept: dict[int, Floats]
+
+    def __call__(self, family: int) -> Floats:
+        if family in self.kept:
+            return self.kept[family]
+        state = self.state
+        alphas = state.setup.prior.pseudo_counts(state.domain, *self.mixture.families[family])
+        parameters = frozen(alphas + family_counts(state, self.mixture, family))
+        if parameters.size <= _KEPT_CELLS:
+            self.kept[family] = parameters
+        return parameters
+
+    def at(self, family: int, settings: Mapping[int, Ints]) -> Floats:
+        # Few cases admit tables of millions of rows, of which a question reads a handful.
+        state, (child, parents) = self.state, self.mixture.families[family]
+        cells = math.prod(state.domain.cards[v] for v in (*parents, child))
+        if cells <= _KEPT_CELLS or self.mixture.counts is not None:
+            return rows_at(self(family), parents, settings)
+        assert state.cases is not None
+        alphas = state.setup.prior.pseudo_counts(state.domain, child, parents)[np.newaxis]
+        return rows_at(alphas, parents, settings) + count_at(state.cases, child, parents, settings)
+
+
+def ensemble(state: PosteriorState, best: bool = False) -> Ensemble:
+    """Prepare the posterior for questions: all of it, or given the best structure."""
+    mixture = state.learned.best if best else state.learned.mixture
+    return Ensemble(state.domain.cards, mixture, _Parameters(state, mixture, {}), known=False)
+
+
+def _best_counts(state: PosteriorState, child: int) -> tuple[Floats, Floats]:
+    """Return the versions of a variable's counts in the best structure, and their weights."""
+    best = state.learned.best
+    counts = []
+    weights = []
+    for family in np.unique(best.members[:, child]):
+        users = best.members[:, child] == family
+        counts.append(family_counts(state, best, int(family)))
+        weights.append(
+            np.bincount(best.versions[users, child], best.weights[users], len(counts[-1]))
+        )
+    return np.concatenate(counts), np.concatenate(weights)
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """One variable's posterior in the best structure: a mixture of Dirichlets for each row."""
+
+    counts: Floats  # expected, if cells are missing
+    parameters: Floats  # (version, *parents, child)
+    weights: Floats
+
+    @classmethod
+    def of(cls, state: PosteriorState, child: int) -> "Table":
+        """Gather a variable's counts and pseudo-counts."""
+        counts, weights = _best_counts(state, child)
+        parents = state.learned.ranking.dags[0].parents[child]
+        alphas = state.setup.prior.pseudo_counts(state.domain, child, parents)
+        return cls(np.tensordot(weights, counts, 1), counts + alphas, weights)
+
+    def mean(self) -> Floats:
+        """Return E[θ] = (α + n) / Σ(α + n), averaged over the versions."""
+        means = self.parameters / self.parameters.sum(axis=-1, keepdims=True)
+        return np.tensordot(self.weights, means, 1)
+
+    def quantile(self, share: float) -> Floats:
+        """Return a quantile of each cell, whose posterior is a Beta or a mixture of Betas."""
+        from scipy.special import betainc, betaincinv
+
+        if self.parameters.shape[-1] == 1:
+            return self.mean()
+        table = self._thinned()
+        a = table.parameters
+        b = np.maximum(a.sum(axis=-1, keepdims=True) - a, 1e-300)
+        if len(a) == 1:
+            return np.asarray(betaincinv(a[0], b[0], share))
+        low, high = np.zeros(a.shape[1:]), np.ones(a.shape[1:])
+        for _ in range(20):
+            middle = (low + high) / 2
+            below = np.tensordot(table.weights, betainc(a, b, middle), 1) < share
+            low, high = np.where(below, middle, low), np.where(below, high, middle)
+        return np.where(low == 0, 0.0, np.where(high == 1, 1.0, (low + high) / 2))
+
+    def _thinned(self, most: int = 500) -> "Table":
+        """Keep an even sample of many versions, which is all that a quantile needs."""
+        if len(self.weights) <= most:
+            return self
+        picks = np.searchsorted(self.weights.cumsum(), (np.arange(most) + 0.5) / most)
+        return replace(self, parameters=self.parameters[picks], weights=np.full(most, 1 / most))
+
+
+def mean_model(state: PosteriorState) -> Model:
+    """Return the best structure with its posterior mean tables."""
+    tables = tuple(Table.of(state, child).mean() for child in range(len(state.domain)))
+    return Model(state.domain, state.learned.ranking.dags[0], tables)

@@ -1,0 +1,170 @@
+"""Turn a user's table into cases."""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Literal
+
+import numpy as np
+
+from bnpost.core.cases import Cases, Rows
+from bnpost.core.domain import Domain, State, Variable
+from bnpost.core.errors import BnpostError, warn
+from bnpost.core.reading import Reading
+from bnpost.io.partitions.reading import gather, gather_later
+from bnpost.io.partitions.source import Partitions, is_partitioned
+from bnpost.io.tables import batches, recoding
+from bnpost.io.tables.building import build
+from bnpost.io.tables.plan import Plan, declared
+from bnpost.io.tables.source import read_table
+from bnpost.io.tables.table import Table
+
+
+def read_cases(
+    data: object,
+    *,
+    counts: str | None = None,
+    states: Mapping[str, Iterable[State]] | None = None,
+    bins: Mapping[str, int | Iterable[object]] | None = None,
+    ignore: Iterable[str] = (),
+    keep: Iterable[str] = (),
+    na_values: Iterable[object] | Mapping[str, Iterable[object]] = (),
+    missing_as_state: bool | Iterable[str] = False,
+    hidden: Mapping[str, int | Iterable[State]] | None = None,
+    interventions: str | None = None,
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    day_first: bool | None = None,
+) -> Cases:
+    """Read a table that has a row for each case and a column for each variable.
+
+    Numbers with many values, and dates, are cut into bins. Identifiers and free text are left
+    out. Each such decision gives a `BnpostWarning`, and `Cases.summary` lists them. A row with
+    missing cells is kept.
+
+    Parameters
+    ----------
+    data : path or DataFrame
+        A CSV, TSV, Excel or Parquet file, which may be compressed or already open; a pandas or
+        Polars frame; a dict of columns; or a list of dicts. Of a Dask DataFrame or a folder of
+        Parquet files, only the distinct rows are brought into memory.
+    counts : str, optional
+        The column that says how often each row occurred.
+    states : dict of str to list, optional
+        Variables' states, in order, with any that the table does not show.
+    bins : dict of str to int or list, optional
+        For a column, a number of bins with about as many cases each, or the edges. A bin holds
+        its lower edge, and the first and last bins are open-ended.
+    ignore : list of str
+        Columns to leave out.
+    keep : list of str
+        Columns to take as they are, with a state for each value.
+    na_values : list, or dict of str to list
+        More values that mean a missing cell, in every column or by column.
+    missing_as_state : bool or list of str
+        Make "missing" a state of these variables, or (True) of all that have a missing cell.
+    hidden : dict of str to int or list, optional
+        Variables that are never seen, with their states or the number of them.
+    interventions : str, optional
+        The column that names the variables that an experiment set in each row.
+    sheet : str or int, optional
+        A workbook's sheet, by name or by position from 0. The default is the first large one.
+    encoding, separator, decimal : str, optional
+        How a text file is written. By default the file itself tells.
+    day_first : bool, optional
+        Whether 01/02/2024 is in February. By default the column's other dates tell.
+
+    Returns
+    -------
+    Cases
+
+    Examples
+    --------
+    >>> read_cases({"Rain": ["yes", "no"], "days": [3, 7]}, counts="days")
+    Cases(10 cases of 1 variable)
+    """
+    plan = Plan.of(
+        counts=counts,
+        states=states,
+        bins=bins,
+        ignore=ignore,
+        keep=keep,
+        na_values=na_values,
+        missing_as_state=missing_as_state,
+        hidden=hidden,
+        interventions=interventions,
+        sheet=sheet,
+        encoding=encoding,
+        separator=separator,
+        decimal=decimal,
+        day_first=day_first,
+    )
+    if is_partitioned(data):
+        return _announced(gather(Partitions(data), plan))
+    return _announced(build(prepare(data, plan), plan))
+
+
+def prepare(data: object, plan: Plan) -> Table:
+    """Read the source, but decide nothing about it yet."""
+    if isinstance(data, Cases):
+        raise BnpostError("These cases are read already. Give the file or the frame itself.")
+    return _table(data, plan.reading, plan.known.values())
+
+
+def as_cases(data: object, states: Domain | Mapping[str, Iterable[State]] | None = None) -> Cases:
+    """Accept any `data` argument. `states` are declared for those columns that it has."""
+    known = (
+        {v.name: v for v in states.variables} if isinstance(states, Domain) else declared(states)
+    )
+    if isinstance(data, Cases):
+        return recoding.redeclared(data, known)
+    if is_partitioned(data):
+        source = Partitions(data)
+        known = {name: known[name] for name in source.names if name in known}
+        return _announced(gather(source, Plan(known=known)))
+    table = _table(data, Reading(), known.values())
+    known = {name: known[name] for name in table.names if name in known}
+    return _announced(build(table, Plan(known=known)))
+
+
+def more_cases(data: object, like: Cases) -> Cases:
+    """Read a later batch with the states, bins and options of an earlier one."""
+    if isinstance(data, Cases):
+        return batches.later_coded(data, like)
+    if is_partitioned(data):
+        return _announced(gather_later(Partitions(data), like))
+    return _announced(batches.later_cases(_table(data, like.reading, like.domain.variables), like))
+
+
+def encode_rows(
+    data: object, domain: Domain, like: Cases | None = None, *, skip: Collection[str] = ()
+) -> Rows:
+    """Code a table's rows in their own order. The columns in `skip` are not read."""
+    if isinstance(data, Cases):
+        codes, marks = recoding.translate(data, domain, skip)
+        return Rows(codes, recoding.as_frame(data), np.array(data.weights), marks)
+    reading = like.reading if like else Reading()
+    table = _table(data, reading, domain.variables)
+    rows, notes = batches.ordered_rows(table, domain, reading, skip)
+    for note in notes:
+        warn(note)
+    return rows
+
+
+def _table(data: object, reading: Reading, known: Iterable[Variable]) -> Table:
+    if is_partitioned(data):
+        raise BnpostError(
+            "This needs the rows in memory, and was given a folder or a Dask DataFrame. Give one "
+            "file or partition at a time, or read_cases(data) for the distinct rows."
+        )
+    # Where the states are text, a cell's 01 or 1.10 must not turn into a number on the way.
+    verbatim = [v.name for v in known if not v.bins and any(isinstance(s, str) for s in v.states)]
+    if reading.interventions is not None:
+        verbatim.append(reading.interventions)
+    return read_table(data, reading, verbatim)
+
+
+def _announced(cases: Cases) -> Cases:
+    for note in cases.notes:
+        warn(note)
+    return cases

@@ -1,0 +1,33 @@
+"""Graphs without tables: DOT for Graphviz, and DAGitty's model code."""
+
+from bnpost.core.domain import Domain
+from bnpost.core.graph import Dag
+from bnpost.io.networks import labels
+
+
+def dot(domain: Domain, dag: Dag) -> str:
+    """Write a graph whose nodes show their names as typed."""
+    for name in domain.names:
+        labels.check("DOT", rf"[^{labels.CONTROL}]+", name, "the variable name")
+    nodes = [_quoted(name) for name in domain.names]
+    lines = [r'  node [label="\N"];']
+    for i in domain.declared:
+        # Graphviz would draw the name &lt; as <.
+        label = f" [label={nodes[i].replace('&', '&amp;')}]" if "&" in nodes[i] else ""
+        lines.append(f"  {nodes[i]}{label};")
+    lines += [f"  {nodes[parent]} -> {nodes[child]};" for parent, child in dag.edges]
+    return "\n".join(["digraph {", *lines, "}\n"])
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def dagitty(domain: Domain, dag: Dag) -> str:
+    """Write a graph for dagitty.net and R's dagitty."""
+    for name in domain.names:
+        labels.check("DAGitty", rf'[^"\\{labels.CONTROL}]+', name, "the variable name")
+    nodes = [f'"{name}"' for name in domain.names]
+    lines = [nodes[i] for i in domain.declared]
+    lines += [f"{nodes[parent]} -> {nodes[child]}" for parent, child in dag.edges]
+    return "\n".join(["dag {", *lines, "}\n"])

@@ -1,0 +1,93 @@
+"""Hugin's NET language, for discrete chance nodes. pgmpy's writer keeps only five decimals."""
+
+import re
+
+from bnpost.core.arrays import Floats
+from bnpost.core.domain import Variable
+from bnpost.core.model import Model
+from bnpost.io.networks import labels
+from bnpost.io.networks.drafts import Draft, assemble, refusal
+from bnpost.io.networks.scanner import Scanner
+
+_QUOTED = r'"(?:[^"\\\n]|\\.)*+"'
+# Text up to a comment or the end of the line, with quoted text passed over.
+_COMMENT = re.compile(rf'^((?:{_QUOTED}|[^"%\n])*+)%.*', re.M)
+_HEADER = re.compile(r"net\s*+\{")
+_NODE = re.compile(r'((?:discrete|continuous)\s++)?(\w++)\s++([^\s{}()";|]++)\s*+\{')
+_POTENTIAL = re.compile(r'potential\s*+\(\s*+([^\s{}()";|]++)\s*+(?:\|([^{}()";|]*+))?\)\s*+\{')
+_ATTRIBUTE = re.compile(rf'(\w++)\s*+=((?:{_QUOTED}|[^;"{{}}])*+);')
+_CLOSE = re.compile(r"\}")
+_STATES = re.compile(r"\((.*)\)", re.S)
+_STATE = re.compile(rf'{_QUOTED}|[^\s"]+')
+
+_HOLDS = rf'[^"\\{labels.CONTROL}]+'
+_ASCII = re.compile(r"[ -~]+")
+
+
+def read(text: str) -> Model:
+    """Parse and check a network."""
+    scanner = Scanner(_COMMENT.sub(r"\1", text))
+    variables, drafts = [], []
+    if scanner.take(_HEADER):
+        _attributes(scanner)
+    while not scanner.done:
+        line = scanner.line
+        if head := scanner.take(_POTENTIAL):
+            if (data := _attributes(scanner).get("data")) is None:
+                raise refusal(line, f"The potential of {head[1]!r} has no data.")
+            cells = data.replace("(", " ").replace(")", " ").split()
+            drafts.append(Draft(head[1], (head[2] or "").split(), cells, line=line))
+            continue
+        head = scanner.need(_NODE, "'node NAME {' or 'potential (NAME | ...) {'")
+        kind = " ".join([*(head[1] or "").split(), head[2]]).removeprefix("discrete ")
+        if kind != "node":
+            raise refusal(line, f"{head[3]!r} is a {kind}; only discrete chance nodes can be read.")
+        variables.append(_variable(head[3], _attributes(scanner), line))
+    return assemble(variables, drafts)
+
+
+def _attributes(scanner: Scanner) -> dict[str, str]:
+    found: dict[str, str] = {}
+    while not scanner.take(_CLOSE):
+        line = scanner.line
+        name, value = scanner.need(_ATTRIBUTE, "'name = value;' or '}'").groups()
+        if name in found and name in ("states", "data"):
+            raise refusal(line, f"{name!r} is given twice.")
+        found[name] = value.strip()
+    return found
+
+
+def _variable(name: str, attributes: dict[str, str], line: int) -> Variable:
+    if not (listed := _STATES.fullmatch(attributes.get("states", ""))):
+        raise refusal(line, f'{name!r} needs states, such as states = ("yes" "no");')
+    texts = [
+        re.sub(r'\\(["\\])', r"\1", word[1:-1]) if word.startswith('"') else word
+        for word in _STATE.findall(listed[1])
+    ]
+    typed = attributes.get(labels.TYPE_PROPERTY) == f'"{labels.TYPED}"'
+    return labels.variable(name, texts, typed, line)
+
+
+def write(model: Model) -> str:
+    """Write a network, with every digit of its tables."""
+    domain = model.domain
+    texts = labels.texts(domain, "Hugin NET", names=labels.IDENTIFIER.pattern, states=_HOLDS)
+    labels.caution(domain, texts, _ASCII, "pyAgrum cuts a state in a NET file at its first accent")
+    lines = ["net", "{", "}"]
+    for i in domain.declared:
+        states = " ".join(f'"{text}"' for text in texts[i])
+        lines += [f"node {domain.names[i]}", "{", f"  states = ( {states} );"]
+        if labels.is_typed(domain.variables[i]):
+            lines.append(f'  {labels.TYPE_PROPERTY} = "{labels.TYPED}";')
+        lines.append("}")
+    for i in domain.declared:
+        parents = " ".join(domain.names[p] for p in model.dag.parents[i])
+        family = f"{domain.names[i]} | {parents}" if parents else domain.names[i]
+        lines += [f"potential ( {family} )", "{", f"  data = {_nested(model.tables[i])};", "}"]
+    return "\n".join(lines) + "\n"
+
+
+def _nested(table: Floats) -> str:
+    if table.ndim == 1:
+        return f"( {' '.join(map(repr, table.tolist()))} )"
+    return "(" + "\n    ".join(_nested(part) for part in table) + ")"

@@ -1,0 +1,123 @@
+"""The first pass: each column's values and how often they occur, as one small table."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bnpost.core.arrays import Floats, Ints
+from bnpost.core.errors import BnpostError
+from bnpost.io.partitions.source import Partitions
+
+MAX_VALUES = 250_000
+
+
+@dataclass(frozen=True, eq=False)
+class Margin:
+    """A column's distinct values. `totals` has their counts, then that of the blank cells."""
+
+    values: pd.Index
+    totals: Floats
+    categorical: bool
+
+    def column(self, picks: Ints) -> Any:
+        """Return the values at these positions; the one past the last is a blank."""
+        picks = np.where(picks == len(self.values), -1, picks)
+        if self.categorical:
+            return pd.Categorical.from_codes(picks, self.values)
+        return self.values.array.take(picks, allow_fill=True)
+
+
+def survey(source: Partitions, names: list[str], counts: str | None) -> dict[str, Margin]:
+    """Find the margin of each named column."""
+    wanted = names if counts is None else [*names, counts]
+    return source.fold(wanted, partial(_margins, counts=counts), _merged)
+
+
+def stand_in(margins: dict[str, Margin]) -> tuple[pd.DataFrame, Floats]:
+    """Return a few rows, and their counts, in which every column has its true margin.
+
+    States and bins depend on the margins alone, so they can be chosen from these rows. The first
+    rows have the count zero and list each column's values in order.
+    """
+    ends = {name: margin.totals.cumsum() for name, margin in margins.items()}
+    cuts = np.unique(np.concatenate(list(ends.values())))
+    cuts = cuts[cuts > 0]
+    listed = np.arange(max(len(margin.values) for margin in margins.values()))
+    columns = {}
+    for name, margin in margins.items():
+        listing = np.minimum(listed, max(len(margin.values) - 1, 0))
+        if margin.categorical:  # A category that no row has need not be a declared state.
+            listing[margin.totals[listing] == 0] = margin.totals.argmax()
+        # Sums of fractions end a rounding error apart.
+        filling = ends[name].searchsorted(np.minimum(cuts, ends[name][-1]))
+        columns[name] = margin.column(np.concatenate([listing, filling]))
+    return pd.DataFrame(columns), np.concatenate([np.zeros(len(listed)), np.diff(cuts, prepend=0)])
+
+
+def split(name: str, column: "pd.Series[Any]") -> tuple[pd.Index, Any]:
+    """Return a column's distinct values, and each row's position in them: −1 if it is blank."""
+    if isinstance(column.array, pd.Categorical):
+        return column.array.categories, column.array.codes
+    try:
+        picks, values = column.factorize()
+    except (TypeError, NotImplementedError):
+        raise BnpostError(
+            f"The cells of {name!r} hold lists or other things that cannot be states. "
+            f"Leave it out with read_cases(data, ignore=[{name!r}])."
+        ) from None
+    return pd.Index(values), picks
+
+
+def row_counts(partition: pd.DataFrame, counts: str | None) -> Floats | None:
+    """Return how many cases each row stands for, or None if each is one."""
+    if counts is None:
+        return None
+    weights = pd.to_numeric(partition[counts], errors="coerce").to_numpy(float, na_value=np.nan)
+    if (bad := ~np.isfinite(weights) | (weights < 0)).any():
+        raise BnpostError(
+            f"The counts in {counts!r} must be numbers, zero or more; one is "
+            f"{partition[counts].tolist()[bad.argmax()]!r}."
+        )
+    return weights
+
+
+def _margins(partition: pd.DataFrame, counts: str | None) -> dict[str, Margin]:
+    weights = row_counts(partition, counts)
+    margins = {}
+    for name in partition.columns:
+        if name != counts:
+            values, picks = split(name, partition[name])
+            totals = np.bincount(picks.astype(np.intp) + 1, weights, len(values) + 1)
+            categorical = isinstance(partition[name].dtype, pd.CategoricalDtype)
+            margin = Margin(values, np.roll(totals, -1).astype(np.float64), categorical)
+            margins[name] = _bounded(name, margin)
+    return margins
+
+
+def _merged(first: dict[str, Margin], second: dict[str, Margin]) -> dict[str, Margin]:
+    return {name: _bounded(name, _pooled(first[name], second[name])) for name in first}
+
+
+def _pooled(a: Margin, b: Margin) -> Margin:
+    filled = [margin for margin in (a, b) if len(margin.values)] or [a]
+    if all(margin.values.equals(filled[0].values) for margin in filled):
+        values = filled[0].values
+    else:  # The partitions give no one order, so sort.
+        values = pd.Index(a.values.append(b.values).factorize(sort=True)[1])
+    totals = np.zeros(len(values) + 1)
+    for margin in filled:
+        totals[values.get_indexer(margin.values)] += margin.totals[:-1]
+    totals[-1] = a.totals[-1] + b.totals[-1]
+    return Margin(values, totals, all(margin.categorical for margin in filled))
+
+
+def _bounded(name: str, margin: Margin) -> Margin:
+    if len(margin.values) > MAX_VALUES:
+        raise BnpostError(
+            f"{name!r} has more than {MAX_VALUES:,} distinct values, the limit for a table in "
+            f"partitions. Round it or drop it in Dask, or use read_cases(data, ignore=[{name!r}])."
+        )
+    return margin

@@ -1,0 +1,180 @@
+"""Rebuild a posterior from its manifest, checking that the parts fit together."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import fields
+from types import NoneType
+from typing import Any, cast, get_args
+
+import numpy as np
+
+from bnpost.core import arguments
+from bnpost.core.cases import Cases
+from bnpost.core.domain import MISSING, Domain
+from bnpost.core.graph import Dag, refuse_cycle
+from bnpost.core.knowledge import Constraints, Edge, StructurePrior
+from bnpost.core.limits import table_shape
+from bnpost.core.model import Model
+from bnpost.core.reading import Reading
+from bnpost.families.protocol import Prior
+from bnpost.families.state import Diagnostics, Learned, Method, PosteriorState, Ranking, Setup
+from bnpost.io import states
+from bnpost.io.storage import graphs
+from bnpost.io.storage.archive import Entry
+
+Priors = Sequence[type[Prior]]
+
+
+def posterior(entry: Entry, priors: Priors) -> PosteriorState:
+    """Undo `packing.posterior`."""
+    domain = _domain(entry["variables"])
+    cases = entry["cases"].maybe(lambda stored: _cases(stored, domain))
+    learned = _learned(entry["learned"], domain)
+    entry["n"].require(0 <= entry["n"].number() < math.inf, "is out of range")
+    n = entry["n"].value
+    if cases is None:
+        counted = learned.mixture.counts is not None and learned.best.counts is not None
+        entry.require(counted, "holds neither cases nor counts")
+    else:
+        entry["n"].require(math.isclose(n, cases.n), "is not the number of cases")
+    return PosteriorState(domain, n, cases, _setup(entry["setup"], domain, priors), learned)
+
+
+def _domain(entry: Entry) -> Domain:
+    variables = entry.each(lambda item: states.restore(item["name"].text(), item.value))
+    entry.require(variables, "is empty")
+    return Domain.of(variables)
+
+
+def _texts(entry: Entry) -> tuple[str, ...]:
+    return entry.each(Entry.text)
+
+
+def _edge(entry: Entry) -> Edge:
+    first, second = entry.pair()
+    return first.text(), second.text()
+
+
+def _cases(entry: Entry, domain: Domain) -> Cases:
+    codes = entry["codes"].array(np.int16, None, len(domain))
+    known = (codes.max(axis=0, initial=0) < domain.cards).all() and codes.min(initial=0) >= MISSING
+    entry["codes"].require(known, "has a state out of range")
+    weights = graphs.amounts(entry["weights"], len(codes))
+    entry["weights"].require(weights.all(), "has a zero")
+    # A byte other than 0 or 1 is true as well, but would upset counting.
+    intervened = entry["intervened"].maybe(
+        lambda stored: stored.array(np.bool_, *codes.shape).view(np.uint8) != 0
+    )
+    hidden = graphs.ids(entry["hidden"], len(domain))
+    notes = _texts(entry["notes"])
+    return Cases(domain, codes, weights, intervened, hidden, notes, _reading(entry["reading"]))
+
+
+def _reading(entry: Entry) -> Reading:
+    spellings = entry["na_values"].each(Entry.pair)
+    return Reading(
+        counts=entry["counts"].maybe(Entry.text),
+        interventions=entry["interventions"].maybe(Entry.text),
+        left_out=entry["left_out"].each(_edge),
+        na_values=tuple((column.maybe(Entry.text), text.text()) for column, text in spellings),
+        sheet=entry["sheet"].of_type(str, int, NoneType),
+        encoding=entry["encoding"].maybe(Entry.text),
+        separator=entry["separator"].maybe(Entry.text),
+        decimal=entry["decimal"].maybe(Entry.text),
+        day_first=entry["day_first"].of_type(bool, NoneType),
+    )
+
+
+def _setup(entry: Entry, domain: Domain, priors: Priors) -> Setup:
+    return Setup(
+        prior=_prior(entry["prior"], domain, priors),
+        constraints=_constraints(entry["constraints"]),
+        structure_prior=_structure_prior(entry["structure_prior"]),
+        method=arguments.choice("method", entry["method"].value, ("auto", *get_args(Method))),
+        seed=entry["seed"].whole(),
+        draws=entry["draws"].maybe(lambda stored: stored.whole(least=1)),
+        chains=entry["chains"].whole(least=1),
+        candidates=entry["candidates"].maybe(lambda stored: graphs.dags(stored, domain)),
+    )
+
+
+def _prior(entry: Entry, domain: Domain, priors: Priors) -> Prior:
+    kinds = {prior.kind: prior for prior in priors}
+    prior = kinds[arguments.choice("prior", entry["kind"].value, list(kinds))]
+    settings = {
+        field.name: _network(entry, domain) if field.name == "model" else entry[field.name].value
+        for field in fields(cast(Any, prior))
+    }
+    return prior.restored(settings)
+
+
+def _network(entry: Entry, domain: Domain) -> Model:
+    own = _domain(entry["variables"])
+    entry.require((own.names, own.cards) == (domain.names, domain.cards), "has other variables")
+    dag = Dag(entry["parents"].each(lambda item: graphs.ids(item, len(own))))
+    entry["parents"].require(len(dag) == len(own), "is not one list for each variable")
+    refuse_cycle(dag, own.names, "the prior network")
+    shapes = [table_shape(own, *family) for family in enumerate(dag.parents)]
+    tables = graphs.end_to_end(entry["tables"], shapes)
+    for table in tables:
+        right = table.all() and np.abs(table.sum(axis=-1) - 1).max() < graphs.TOLERANCE
+        entry["tables"].require(right, "has a zero, or a row that does not sum to 1")
+    return Model(own, dag, tables)
+
+
+def _constraints(entry: Entry) -> Constraints:
+    return Constraints(
+        roots=_texts(entry["roots"]),
+        leaves=_texts(entry["leaves"]),
+        required=entry["required"].each(_edge),
+        forbidden=entry["forbidden"].each(_edge),
+        tiers=entry["tiers"].each(_texts),
+        max_parents=entry["max_parents"].maybe(Entry.whole),
+    )
+
+
+def _structure_prior(entry: Entry) -> StructurePrior:
+    return StructurePrior(
+        expert=entry["expert"].maybe(lambda stored: stored.each(_edge)),
+        penalty=entry["penalty"].number(),
+        edges={_edge(edge): chance.number() for edge, chance in entry["edges"].each(Entry.pair)},
+        sparse=entry["sparse"].of_type(bool),
+    )
+
+
+def _learned(entry: Entry, domain: Domain) -> Learned:
+    method = entry["method"].value
+    arguments.choice("method", method, get_args(Method))
+    mixture = graphs.mixture(entry["mixture"], domain)
+    best = entry["best"].maybe(lambda stored: graphs.mixture(stored, domain)) or mixture
+    ranking = _ranking(entry["ranking"], domain)
+    used = {best.families[f] for f in np.unique(best.members)}
+    entry["best"].require(used == set(enumerate(ranking.dags[0].parents)), "is not ranked first")
+    return Learned(
+        method=method,
+        mixture=mixture,
+        best=best,
+        ranking=ranking,
+        edges=graphs.amounts(entry["edges"], len(domain), len(domain), most=1),
+        log_total=entry["log_total"].maybe(Entry.number),
+        diagnostics=entry["diagnostics"].maybe(_diagnostics),
+        notes=_texts(entry["notes"]),
+    )
+
+
+def _ranking(entry: Entry, domain: Domain) -> Ranking:
+    dags = graphs.dags(entry, domain)
+    log_evidence = entry["log_evidence"].array(np.float64, len(dags))
+    return Ranking(dags, log_evidence, graphs.amounts(entry["probability"], len(dags), most=1))
+
+
+def _diagnostics(entry: Entry) -> Diagnostics:
+    names = _texts(entry["names"])
+    return Diagnostics(
+        names=names,
+        traces=entry["traces"].array(np.float64, len(names), None, None),
+        r_hat=entry["r_hat"].array(np.float64, len(names)),
+        ess=entry["ess"].array(np.float64, len(names)),
+        edge_disagreement=entry["edge_disagreement"].maybe(Entry.number),
+        converged=entry["converged"].of_type(bool),
+    )

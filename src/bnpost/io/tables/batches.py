@@ -1,0 +1,114 @@
+"""Read more rows by variables that are already settled: a later batch, or rows to predict."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bnpost.core.arrays import Bools, Codes, Floats
+from bnpost.core.cases import Cases, Rows, distinct
+from bnpost.core.domain import Domain
+from bnpost.core.errors import BnpostError, listing, suggestion
+from bnpost.core.reading import Reading
+from bnpost.io.tables import recoding, roles
+from bnpost.io.tables.building import checked, stacked
+from bnpost.io.tables.coding import Coder
+from bnpost.io.tables.deciding import NO_VALUES
+from bnpost.io.tables.table import UNNAMED, Table
+
+
+@dataclass(frozen=True, eq=False)
+class _Coded:
+    codes: Codes
+    weights: Floats
+    intervened: Bools | None
+    notes: tuple[str, ...]
+
+
+def later_cases(table: Table, like: Cases) -> Cases:
+    """Read a batch that must have a column for each variable that is not hidden."""
+    columns, extra = _columns(table, like.domain, like.reading)
+    hidden = {like.domain.names[i] for i in like.hidden}
+    # A hidden variable's column may be there, and ignored, as it was in the first batch.
+    extra += sorted(hidden & columns.keys() - dict(like.reading.left_out).keys())
+    columns = {name: column for name, column in columns.items() if name not in hidden}
+    _refuse_other_columns(like, columns, extra)
+    coded = _coded(table, like.domain, like.reading, columns)
+    cases = distinct(like.domain, coded.codes, coded.weights, coded.intervened)
+    return checked(replace(cases, hidden=like.hidden, remarks=coded.notes, reading=like.reading))
+
+
+def later_coded(cases: Cases, like: Cases) -> Cases:
+    """Take as a later batch cases that were read on their own."""
+    seen = [name for i, name in enumerate(cases.domain.names) if i not in cases.hidden]
+    expected = {name for i, name in enumerate(like.domain.names) if i not in like.hidden}
+    expected |= dict(like.reading.left_out).keys() - set(like.domain.names)
+    # A column that is all blank is left out of a batch, and is all missing here.
+    present = [*seen, *(name for name, why in cases.reading.left_out if why == NO_VALUES)]
+    _refuse_other_columns(like, present, [name for name in seen if name not in expected])
+    return checked(replace(recoding.recoded(cases, like.domain), hidden=like.hidden))
+
+
+def _refuse_other_columns(like: Cases, present: Collection[str], extra: list[str]) -> None:
+    """Refuse a batch that lacks a variable, or has a column that the first batch had not."""
+    wanted = [name for i, name in enumerate(like.domain.names) if i not in like.hidden]
+    if absent := [name for name in wanted if name not in present]:
+        instead = f" They have {listing(extra)}, which the earlier cases had not." if extra else ""
+        raise BnpostError(
+            f"The new cases have no column for {listing(absent)}.{instead} If a variable was not "
+            "recorded, give it a blank column."
+        )
+    if extra:
+        raise BnpostError(
+            f"The new cases have {listing(extra)}, which the earlier cases had not. Drop that from "
+            "the table; if it holds counts or interventions, pass the result of read_cases."
+        )
+
+
+def ordered_rows(
+    table: Table, domain: Domain, reading: Reading, skip: Collection[str]
+) -> tuple[Rows, list[str]]:
+    """Code rows that may lack any columns, and return them with notes."""
+    columns, extra = _columns(table, domain, reading)
+    absent = [name for name in domain.names if name not in columns]
+    if extra and len(absent) == len(domain):
+        raise BnpostError(
+            f"None of the columns, {listing(extra)}, is a variable. {suggestion(extra[0], absent)}"
+        )
+    unread = {*skip, *dict(reading.left_out)}
+    coded = _coded(table, domain, reading, {n: c for n, c in columns.items() if n not in unread})
+    notes = list(coded.notes)
+    if extra:
+        unseen = [name for name in absent if name not in skip]
+        lacking = f" There is no column for {listing(unseen)}." if unseen else ""
+        notes.append(f"Columns that are no variables were not used: {listing(extra)}.{lacking}")
+    frame = table.frame.rename(columns={columns[n]: n for n in domain.names if n in columns})
+    return Rows(coded.codes, frame, coded.weights, coded.intervened), notes
+
+
+def _columns(table: Table, domain: Domain, reading: Reading) -> tuple[dict[str, str], list[str]]:
+    """Map the names that the first batch had to this table's, and list the other columns."""
+    special = [name for name in (reading.counts, reading.interventions) if name is not None]
+    columns = table.find([*domain.names, *special, *dict(reading.left_out)])
+    expected = {*columns.values(), UNNAMED.format(0)}
+    return columns, [name for name in table.names if name not in expected]
+
+
+def _coded(table: Table, domain: Domain, reading: Reading, columns: dict[str, str]) -> _Coded:
+    reading = table.settled(reading)
+    coder = Coder(table, reading)
+    by_name = {
+        variable.name: coder.codes(table.column(columns[variable.name]), variable)
+        for variable in domain.variables
+        if variable.name in columns
+    }
+    read = np.array([name in by_name for name in domain.names])
+    codes = stacked(domain, by_name, len(table))
+    weights, marks = np.ones(len(table)), None
+    if reading.counts in columns:
+        weights = roles.read_counts(table, columns[reading.counts], reading)
+    if reading.interventions in columns:
+        marks = roles.read_interventions(table, columns[reading.interventions], reading, domain)
+        marks &= read
+        roles.refuse_unseen(table, domain, codes, marks)
+    return _Coded(codes, weights, marks, (*table.notes, *coder.notes()))

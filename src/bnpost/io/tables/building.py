@@ -1,0 +1,179 @@
+"""From a table to cases: learn the variables, or code the rows by variables already known."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from bnpost.core import progress
+from bnpost.core.arrays import Codes, Floats
+from bnpost.core.cases import Cases, distinct
+from bnpost.core.domain import MISSING, Domain, Variable
+from bnpost.core.errors import BnpostError, unknown
+from bnpost.core.reading import Reading
+from bnpost.io.tables import blanks, roles
+from bnpost.io.tables.coding import Coder
+from bnpost.io.tables.column import Column
+from bnpost.io.tables.deciding import Decision, decide
+from bnpost.io.tables.plan import Plan
+from bnpost.io.tables.table import Table
+
+MISSING_STATE = "missing"
+_COUNT_NAMES = {"count", "counts", "freq", "frequency"}
+
+
+def build(table: Table, plan: Plan) -> Cases:
+    """Learn the states and bins of a table's columns, and code its rows. Gives no warning."""
+    plan = _matched(plan, table)
+    reading = plan.reading
+    local = replace(plan, reading=table.settled(reading))
+    weights = None
+    if reading.counts is not None:
+        weights = roles.read_counts(table, reading.counts, local.reading)
+    skipped = {reading.counts, reading.interventions, *plan.ignore}
+    names = [name for name in table.names if name not in skipped]
+    decisions, coded, notes = _columns(table, names, weights, local)
+    reading = _remembered(plan, decisions)
+    variables = [decision.variable for decision in decisions.values() if decision.variable]
+    if not variables or (not len(table) and len(variables) < len(names)):
+        raise _nothing_to_learn(table, reading)
+    domain = Domain.of([*variables, *plan.hidden])
+    codes = stacked(domain, coded, len(table))
+    marks = None
+    if reading.interventions is not None:
+        marks = roles.read_interventions(table, reading.interventions, reading, domain)
+        roles.refuse_unseen(table, domain, codes, marks)
+    hidden = tuple(sorted(domain.id(variable.name) for variable in plan.hidden))
+    cases = distinct(domain, codes, weights, marks)
+    return checked(replace(cases, hidden=hidden, remarks=(*table.notes, *notes), reading=reading))
+
+
+def _matched(plan: Plan, table: Table) -> Plan:
+    """Refuse options that name no column, or that give one column two jobs."""
+    reading = plan.reading
+    found = table.find(name for name in (reading.counts, reading.interventions) if name)
+    reading = replace(
+        reading,
+        counts=reading.counts and found.get(reading.counts, reading.counts),
+        interventions=reading.interventions
+        and found.get(reading.interventions, reading.interventions),
+    )
+    jobs: dict[str, Collection[str | None]] = {
+        "counts=": [reading.counts],
+        "interventions=": [reading.interventions],
+        "ignore=": plan.ignore,
+        "bins=": plan.bins,
+        "states=": plan.known,
+        "keep=": [name for name in plan.keep if name not in plan.known],
+    }
+    others: dict[str, Collection[str | None]] = {
+        "na_values=": [name for name, _ in reading.na_values],
+        "missing_as_state=": ()
+        if isinstance(plan.missing_as_state, bool)
+        else plan.missing_as_state,
+    }
+    columns, taken = set(table.names), dict[str, str]()
+    for option, names in (jobs | others).items():
+        for name in (name for name in names if name is not None):
+            if name not in columns:
+                raise unknown("column", name, table.names, option)
+            if option in jobs and taken.setdefault(name, option) != option:
+                raise BnpostError(
+                    f"{name!r} is named in both {taken[name]} and {option}. Choose one."
+                )
+    for name in (variable.name for variable in plan.hidden):
+        if name in columns and name not in plan.ignore:
+            raise BnpostError(
+                f"{name!r} is hidden, but the table has a column of that name. To do without the "
+                f"column, add ignore=[{name!r}]."
+            )
+    return replace(plan, reading=reading)
+
+
+def _columns(
+    table: Table, names: list[str], weights: Floats | None, plan: Plan
+) -> tuple[dict[str, Decision], dict[str, Codes], list[str]]:
+    """Decide and code one column at a time, so that little is held at once."""
+    coder = Coder(table, plan.reading)
+    decisions, coded, notes = {}, {}, []
+    with progress.task("Reading columns", len(names)) as advance:
+        for name in names:
+            column = table.column(name)
+            if name in plan.known:
+                decision = Decision(plan.known[name])
+            else:
+                decision = decide(column, weights, plan, table)
+                if weights is None and _looks_like_counts(column):
+                    notes.append(
+                        f"If {name!r} says how often each row occurred, pass counts={name!r}."
+                    )
+            if variable := decision.variable:
+                column = column.without(blanks.named(column, decision.gaps))
+                coded[name] = codes = coder.codes(column, variable)
+                if _wants_missing_state(plan, name, codes):
+                    variable, coded[name] = _with_missing_state(variable, codes)
+                    decision = replace(decision, variable=variable)
+            decisions[name] = decision
+            notes += decision.notes
+            advance(1)
+    return decisions, coded, notes + coder.notes()
+
+
+def _looks_like_counts(column: Column) -> bool:
+    return column.name.casefold() in _COUNT_NAMES and column.values.dtype.kind in "iuf"
+
+
+def _wants_missing_state(plan: Plan, name: str, codes: Codes) -> bool:
+    if isinstance(plan.missing_as_state, bool):
+        return plan.missing_as_state and bool((codes == MISSING).any())
+    return name in plan.missing_as_state
+
+
+def _with_missing_state(variable: Variable, codes: Codes) -> tuple[Variable, Codes]:
+    """Give blank cells the last state. Cells that already say "missing" join them."""
+    others = [state for state in variable.states if state != MISSING_STATE]
+    wider = Variable(variable.name, (*others, MISSING_STATE), variable.bins, missing_as_state=True)
+    lookup = np.array([*map(wider.code, variable.states), wider.blank], dtype=np.int16)
+    return wider, lookup[codes]
+
+
+def _remembered(plan: Plan, decisions: dict[str, Decision]) -> Reading:
+    """Add to the user's options what later batches need to know of the decisions."""
+    left_out = [(name, "it is named in ignore=") for name in plan.ignore]
+    left_out += [(name, each.reason) for name, each in decisions.items() if not each.variable]
+    gaps = [(name, word) for name, each in decisions.items() for word in each.gaps]
+    orders = {each.day_first for each in decisions.values()} - {None}
+    return replace(
+        plan.reading,
+        left_out=tuple(left_out),
+        na_values=(*plan.reading.na_values, *gaps),
+        day_first=orders.pop() if len(orders) == 1 else plan.reading.day_first,
+    )
+
+
+def _nothing_to_learn(table: Table, reading: Reading) -> BnpostError:
+    if not len(table):
+        return BnpostError(
+            "The table has no rows. To learn from no cases, declare each column's states (states=)."
+        )
+    reasons = "".join(f" {name!r} was left out: {why}." for name, why in reading.left_out[:5])
+    return BnpostError(f"The table has no column to learn from.{reasons}")
+
+
+def checked(cases: Cases) -> Cases:
+    """Refuse fractions of cases with missing cells, which cannot be filled in case by case."""
+    if cases.reading.counts is not None and (cases.weights % 1).any() and not cases.complete:
+        raise BnpostError(
+            f"The counts in {cases.reading.counts!r} are not all whole numbers, which they must be "
+            "when cells are missing or a variable is hidden. Round them, or pass "
+            "missing_as_state=True."
+        )
+    return cases
+
+
+def stacked(domain: Domain, coded: dict[str, Codes], size: int) -> Codes:
+    """Move the columns into one array, in which each is contiguous."""
+    codes = np.empty((len(domain), size), dtype=np.int16)
+    for i, name in enumerate(domain.names):
+        codes[i] = coded.pop(name, MISSING)
+    return codes.T

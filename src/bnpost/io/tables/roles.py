@@ -1,0 +1,98 @@
+"""The two columns that are about rows: how often each occurred, and what was set in it."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from bnpost.core import spelling
+from bnpost.core.arrays import Bools, Codes, Floats
+from bnpost.core.domain import MISSING, Domain
+from bnpost.core.errors import BnpostError
+from bnpost.core.reading import Reading
+from bnpost.io.tables import blanks, measures
+from bnpost.io.tables.column import Column
+from bnpost.io.tables.table import Table
+
+_MAX_CASES = 2**53  # past this a float cannot count one more
+_NOTHING_SET = {text.casefold() for text in blanks.USUAL} | {"none", "observational"}
+_JOINTS = ("[,;|]", "[+&/]| and ", " ")
+
+
+def read_counts(table: Table, name: str, reading: Reading) -> Floats:
+    """Return how often each row occurred."""
+    column = table.column(name)
+    counts = column.spread(measures.positions(column, "number", reading), np.nan)
+    good = np.isfinite(counts) & (counts >= 0)
+    if not good.all():
+        row = int(good.argmin())
+        pick = column.picks[row]
+        found = "is missing" if pick < 0 else f"is {column.items()[pick]!r}"
+        raise BnpostError(
+            f"The count in column {name!r}, {table.place(row)}, {found}. A count must be a finite "
+            "number, zero or more."
+        )
+    if counts.max(initial=0) > _MAX_CASES or counts.sum() > _MAX_CASES:
+        raise BnpostError(
+            f"The counts in {name!r} add up to more than the limit of {_MAX_CASES:,}."
+        )
+    return counts
+
+
+def read_interventions(table: Table, name: str, reading: Reading, domain: Domain) -> Bools:
+    """Mark the cells that an experiment set."""
+    cells = table.cells[name]
+    if cells.dtype.kind == "O" and not isinstance(
+        cells.dtype, pd.CategoricalDtype | pd.StringDtype
+    ):
+        cells = cells.astype(object).map(_hashable)
+    column = Column.of(name, cells, packed=True)
+    column = column.without(blanks.named(column, reading.missing_in(name)))
+    skipped = {left for left, _ in reading.left_out} - set(domain.names)
+    known = {*domain.names, *skipped}
+    marks = np.zeros((len(column.values) + 1, len(domain)), dtype=bool)
+    for i, cell in enumerate(column.items()):
+        for each in _named_in(cell, known):
+            if each not in skipped:
+                place = "" if each in known else f"{name!r}, {table.place(column.first_row(i))}"
+                marks[i, domain.id(each, place)] = True
+    return marks.take(column.picks, axis=0)
+
+
+def refuse_unseen(table: Table, domain: Domain, codes: Codes, marks: Bools) -> None:
+    """Refuse a cell that an experiment set and that is missing."""
+    if (unseen := marks & (codes == MISSING)).any():
+        row, variable = np.argwhere(unseen)[0]
+        raise BnpostError(
+            f"An experiment set {domain.names[variable]!r} in {table.place(int(row))}, "
+            "but its cell is missing. Give the state that it was set to."
+        )
+
+
+def _hashable(cell: object) -> object:
+    several = isinstance(cell, Iterable) and not isinstance(cell, str)
+    return tuple(cell) if several else cell  # type: ignore[arg-type]
+
+
+def _named_in(cell: object, known: set[str], splits: tuple[str, ...] = _JOINTS) -> list[str]:
+    """List the names in a cell. It is split no further than is needed to find known ones."""
+    if isinstance(cell, tuple):
+        return [name for item in cell for name in _named_in(item, known)]
+    text = str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+    bare = spelling.tidy(text).strip("[](){}'\" ")
+    for form in (text, spelling.tidy(text), bare):
+        if form in known:
+            return [form]
+    if bare.casefold() in _NOTHING_SET or text == "set()":
+        return []
+    if (
+        len(alike := [name for name in known if spelling.meaning(name) == spelling.meaning(bare)])
+        == 1
+    ):
+        return alike
+    if not splits:
+        return [bare]
+    return [
+        name for part in re.split(splits[0], text) for name in _named_in(part, known, splits[1:])
+    ]

@@ -1,0 +1,143 @@
+"""From cases and a setup to a posterior: the choice of method."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from bnpost.core.arrays import Floats
+from bnpost.core.cases import Cases
+from bnpost.core.dag_prior import DagPrior
+from bnpost.core.domain import Domain
+from bnpost.core.errors import BnpostError
+from bnpost.core.graph import Dag, Family
+from bnpost.core.limits import table_shape
+from bnpost.dags import exact, selective
+from bnpost.dags.knowledge import space as build_space
+from bnpost.dags.search import Found, find
+from bnpost.families.protocol import Prior, Score
+from bnpost.families.state import DRAWS, Learned, PosteriorState, Setup
+from bnpost.learning import evidence
+
+METHODS = ("auto", "exact", "mcmc", "selective")
+
+# What "auto" gives to the exact posterior, by its estimate.
+_EXACT_SECONDS = 60.0
+_EXACT_BYTES = 2**31
+
+_NOT_EXACT = (
+    'method="exact" needs complete cases, and these have missing cells or hidden variables. Use '
+    'method="auto", or make "missing" a state with read_cases(..., missing_as_state=True).'
+)
+
+
+def fit_posterior(cases: Cases, setup: Setup) -> PosteriorState:
+    """Learn what the setup leaves open."""
+    space = build_space(cases.domain, setup.constraints, setup.structure_prior)
+    for dag in setup.candidates or ():
+        for family in enumerate(dag.parents):
+            table_shape(cases.domain, *family)
+    learn = _from_complete if cases.complete else _from_incomplete
+    learned = learn(cases, setup, space)
+    notes = (*learned.notes, *space.notes, *_selection_notes(setup), *cases.notes)
+    learned = replace(learned, notes=tuple(dict.fromkeys(notes)))
+    return PosteriorState(cases.domain, cases.n, cases, setup, learned)
+
+
+def fit_counts(
+    domain: Domain, n: float, counts: Mapping[Family, Floats], setup: Setup, notes: Iterable[str]
+) -> PosteriorState:
+    """Learn a given structure's tables from their counts, when the cases are too many to hold."""
+    assert setup.candidates is not None
+    total = np.array([evidence.of_counts(domain, setup.candidates[0], counts, setup.prior)])
+    learned = selective.among(setup.candidates, total, DagPrior.free(len(domain)), "given")
+    held = tuple(counts[family][np.newaxis] for family in learned.mixture.families)
+    mixture = replace(learned.mixture, counts=held)
+    note = "The cases were counted where they lay. The posterior holds their counts and no rows."
+    learned = replace(
+        learned, mixture=mixture, best=mixture, notes=tuple(dict.fromkeys((note, *notes)))
+    )
+    return PosteriorState(domain, n, None, setup, learned)
+
+
+def best(
+    cases: Cases,
+    prior: Prior,
+    space: DagPrior,
+    *,
+    method: str,
+    seed: int,
+    start: Dag | None,
+    restarts: int | None,
+    time_limit: float | None,
+) -> Found:
+    """Search for one structure."""
+    if cases.complete:
+        return find(
+            prior.score(cases),
+            space,
+            method=method,
+            seed=seed,
+            start=start,
+            restarts=restarts,
+            time_limit=time_limit,
+        )
+    from bnpost import missing
+
+    if method == "exact":
+        raise BnpostError(_NOT_EXACT)
+    dag = missing.search(cases, prior, space, seed=seed, start=start, time_limit=time_limit)
+    note = (
+        "Structural EM found this structure, since some cells are not seen; a better one may "
+        "exist. It assumes that they are missing at random."
+    )
+    return Found(dag, (note, *space.notes))
+
+
+def _from_complete(cases: Cases, setup: Setup, space: DagPrior) -> Learned:
+    scorer = setup.prior.score(cases)
+    if setup.candidates is not None:
+        evidences = np.array([scorer.dag(dag) for dag in setup.candidates])
+        given = setup.method == "given"
+        return selective.among(
+            setup.candidates, evidences, space, "given" if given else "selective"
+        )
+    if setup.method == "selective":
+        return selective.posterior(scorer, setup, space)
+    if setup.method == "exact" or (setup.method == "auto" and _affordable(scorer, space)):
+        draws = (setup.draws or DRAWS) * setup.chains
+        return exact.posterior(scorer, space, draws=draws, seed=setup.seed)
+    from bnpost.dags import mcmc
+
+    return mcmc.posterior(scorer, setup, space)
+
+
+def _from_incomplete(cases: Cases, setup: Setup, space: DagPrior) -> Learned:
+    from bnpost import missing
+
+    if setup.candidates is not None:
+        return missing.fit(cases, setup)
+    if setup.method == "exact":
+        raise BnpostError(_NOT_EXACT)
+    if setup.method == "selective":
+        dag = missing.search(
+            cases, setup.prior, space, seed=setup.seed, start=None, time_limit=None
+        )
+        return missing.fit(cases, replace(setup, candidates=(dag,)))
+    return missing.learn(cases, setup, space)
+
+
+def _affordable(scorer: Score, space: DagPrior) -> bool:
+    cost = exact.cost(scorer, space)
+    return cost.seconds <= _EXACT_SECONDS and cost.bytes <= _EXACT_BYTES
+
+
+def _selection_notes(setup: Setup) -> tuple[str, ...]:
+    if setup.candidates is None or setup.method == "given":
+        return ()
+    if len(setup.candidates) == 1:
+        return ("One structure was selected, so the intervals leave out all doubt about it.",)
+    return (
+        f"{len(setup.candidates):,} structures were selected and are treated as all that there "
+        "are, so the intervals leave out the doubt about the others.",
+    )

@@ -1,0 +1,203 @@
+"""Write a circuit's steps: order each row's missing cells, and share the steps that are equal."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bnpost.core.arrays import Bools, Codes, Floats, Ints
+from bnpost.core.compiled import kernel, leaf
+from bnpost.missing.layout import Layout
+
+Program = NDArray[np.int32]
+
+
+class Workspace(NamedTuple):
+    """What the steps are planned in. Cells are numbered within their row."""
+
+    bounds: Ints  # `at`, `sums` and `terms`
+    known: Ints  # a hash table of steps
+    places: Ints  # where each of a row's factors starts in the array
+    strides: Ints  # [factor, cell]
+    cells: Ints  # each cell's variable
+    scope: Ints
+    linked: Bools
+    widths: Floats
+    logs: Floats  # of each variable's number of states
+
+    @classmethod
+    def of(cls, layout: Layout, latent: Bools) -> "Workspace":
+        """Make room for rows that have these cells to sum out."""
+        steps, most = int(latent.sum()), int(latent.sum(axis=1).max(initial=0))
+        factors = len(layout.cards) + most
+        bounds = np.zeros((3, steps + 1), np.int64)
+        bounds[1, 0] = len(layout.alpha)
+        return cls(
+            bounds,
+            np.full(2 * steps + 1, -1),
+            np.zeros(factors, np.int64),
+            np.zeros((factors, most), np.int64),
+            np.zeros(most, np.int64),
+            np.zeros(most, np.int64),
+            np.zeros((most, most), bool),
+            np.zeros(most),
+            np.log(layout.cards),
+        )
+
+
+@kernel
+def write_steps(
+    layout: Layout,
+    codes: Codes,
+    latent: Bools,
+    unsettled: Bools,
+    room: int,
+    program: Program,
+    steps: Ints,
+    workspace: Workspace,
+) -> tuple[int, int]:
+    """Fill `program` and `steps`. Return how many rows fitted, and how many steps were made."""
+    bounds, known, places, strides, cells, scope, linked, widths, logs = workspace
+    cards = layout.cards
+    made = taken = 0
+    for row in range(len(codes)):
+        m, factors = _factors(
+            layout, codes[row], latent[row], unsettled[row], cells, places, strides
+        )
+        _link(m, factors, strides, cells, logs, linked, widths)
+        for _ in range(m):
+            k = _narrowest(m, cells, logs, linked, widths, scope)
+            begin = bounds[0, made]
+            if begin + (k + 1) * (factors + 1) > len(program):
+                return row, made
+            end = _write(program, begin, k, scope, cells, factors, places, strides)
+            sums = 1
+            for i in range(k - 1, 0, -1):
+                strides[factors, scope[i]] = sums
+                sums = min(sums * cards[cells[scope[i]]], room + 1)
+            step = _intern(program, bounds[0], made, end, known)
+            if step == made:
+                made += 1
+                bounds[0, made] = end
+                bounds[1, made] = bounds[1, step] + sums
+                bounds[2, made] = bounds[2, step] + sums * cards[cells[scope[0]]]
+                if bounds[2, made] > room:
+                    return row, made
+            places[factors], steps[taken] = bounds[1, step], step
+            factors, taken = factors + 1, taken + 1
+    return len(codes), made
+
+
+@leaf
+def _factors(
+    layout: Layout,
+    codes: Codes,
+    latent: Bools,
+    unsettled: Bools,
+    cells: Ints,
+    places: Ints,
+    strides: Ints,
+) -> tuple[int, int]:
+    """List one row's missing cells, and its tables sliced at the seen ones. Count both."""
+    _, start, first, member, stride, _ = layout
+    m = factors = 0
+    for variable in range(len(codes)):
+        if latent[variable]:
+            cells[m] = variable
+            m += 1
+    for child in range(len(codes)):
+        if unsettled[child]:
+            places[factors] = start[child]
+            for i in range(first[child], first[child + 1]):
+                if not latent[member[i]]:
+                    places[factors] += stride[i] * codes[member[i]]
+                    continue
+                for cell in range(m):
+                    if cells[cell] == member[i]:
+                        strides[factors, cell] = stride[i]
+            factors += 1
+    return m, factors
+
+
+@leaf
+def _link(
+    m: int, factors: int, strides: Ints, cells: Ints, logs: Floats, linked: Bools, widths: Floats
+) -> None:
+    """Link the cells that share a factor. A cell's width is the log size of its sums."""
+    for a in range(m):
+        widths[a] = 0.0
+        for factor in range(factors):
+            if strides[factor, a]:
+                for b in range(m):
+                    if b != a and strides[factor, b] and not linked[a, b]:
+                        linked[a, b] = True
+                        widths[a] += logs[cells[b]]
+
+
+@leaf
+def _narrowest(
+    m: int, cells: Ints, logs: Floats, linked: Bools, widths: Floats, scope: Ints
+) -> int:
+    """Take the narrowest cell out of the graph. Put it and its neighbours in `scope`."""
+    chosen, k = 0, 1
+    for a in range(m):
+        if widths[a] < widths[chosen]:
+            chosen = a
+    scope[0], widths[chosen] = chosen, np.inf
+    for a in range(m):
+        if linked[chosen, a]:
+            linked[chosen, a] = linked[a, chosen] = False
+            widths[a] -= logs[cells[chosen]]
+            scope[k] = a
+            k += 1
+    for i in range(1, k):
+        for j in range(1, k):
+            if i != j and not linked[scope[i], scope[j]]:
+                linked[scope[i], scope[j]] = True
+                widths[scope[i]] += logs[cells[scope[j]]]
+    return k
+
+
+@leaf
+def _write(
+    program: Program,
+    at: int,
+    k: int,
+    scope: Ints,
+    cells: Ints,
+    factors: int,
+    places: Ints,
+    strides: Ints,
+) -> int:
+    """Write the step that sums out `scope[0]`, use its factors up, and return where it ends."""
+    program[at] = k
+    for i in range(k):
+        program[at + 1 + i] = cells[scope[i]]
+    at += k + 1
+    for factor in range(factors):
+        if strides[factor, scope[0]]:
+            program[at] = places[factor]
+            for i in range(k):
+                program[at + 1 + i] = strides[factor, scope[i]]
+                strides[factor, scope[i]] = 0
+            at += k + 1
+    return at
+
+
+@leaf
+def _intern(program: Program, at: Ints, new: int, end: int, known: Ints) -> int:
+    """Return the earlier step that equals step `new`, or else enter `new` in the hash table."""
+    begin, key = at[new], 0
+    for i in range(begin, end):
+        key = (key * 1_000_003 + program[i]) & (2**40 - 1)
+    slot = key % len(known)
+    while known[slot] >= 0:
+        old = known[slot]
+        same = at[old + 1] - at[old] == end - begin
+        for i in range(same * (end - begin)):
+            same &= program[at[old] + i] == program[begin + i]
+        if same:
+            return int(old)
+        slot = (slot + 1) % len(known)
+    known[slot] = new
+    return new

@@ -1,0 +1,167 @@
+"""Questions put to each row of a table."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bnpost.core.arrays import Bools, Floats, Ints
+from bnpost.core.cases import Rows
+from bnpost.core.domain import MISSING, Variable
+from bnpost.core.errors import BnpostError
+from bnpost.inference.averaging import average
+from bnpost.inference.evidence import Evidence
+from bnpost.inference.logs import normalised
+from bnpost.inference.plan import BATCH_CELLS
+from bnpost.inference.rows import MOST_ROWS, answer_rows
+from bnpost.inference.targets import Targets
+from bnpost.queries.context import QueryContext
+from bnpost.results.answer import bounds, labels, product
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Imputation:
+    """A table with its blank cells filled, and how sure each filling is."""
+
+    _filled: pd.DataFrame
+    _probabilities: pd.DataFrame
+
+    @property
+    def filled(self) -> pd.DataFrame:
+        """The rows, with each blank cell set to its most probable state given the rest of its row.
+
+        A binned column gets the label of a bin.
+        """
+        return self._filled.copy()
+
+    @property
+    def probabilities(self) -> pd.DataFrame:
+        """A line for each state of each blank cell: `variable`, `state` and `probability`.
+
+        The index holds the label of the cell's row.
+        """
+        return self._probabilities.copy()
+
+    def __repr__(self) -> str:
+        return f"Imputation of {len(self._filled):,} rows\n{self._probabilities!r}"
+
+
+def predict(context: QueryContext, rows: Rows, target: int, with_bounds: bool) -> pd.DataFrame:
+    """Return the target's distribution in each row. The rows hold no state of the target."""
+    variable, targets = context.domain.variables[target], Targets((target,))
+    card = len(variable.states)
+
+    def answer(evidence: Evidence) -> Floats:
+        logs = average(context.ensemble, targets, evidence)
+        with np.errstate(invalid="ignore"):  # an impossible row becomes NaN
+            parts = [normalised(logs)]
+            if with_bounds:
+                drawn = normalised(context.draw(logs, targets, evidence))
+                parts.extend(bounds(drawn, context.level))
+        return np.concatenate(parts).T
+
+    columns = labels(variable.states, variable.name)
+    most = MOST_ROWS
+    if with_bounds:
+        columns = product([pd.Index(["probability", "lower", "upper"]), columns])
+        most = max(BATCH_CELLS // (card * context.draws), 1)
+    values = np.empty((len(rows.codes), len(columns)))
+    blocks = answer_rows(context.ensemble, rows.codes, rows.intervened, answer, most)
+    for places, within, block in blocks:
+        values[places] = block[within]
+    _refuse_impossible(context, rows, np.isnan(values[:, 0]))
+    return pd.DataFrame(values, rows.index, columns)
+
+
+def log_probability(context: QueryContext, rows: Rows) -> "pd.Series[float]":
+    """Return the log posterior predictive of the cells that each row has."""
+
+    def answer(evidence: Evidence) -> Floats:
+        return average(context.ensemble, Targets(()), evidence)
+
+    logs = np.empty(len(rows.codes))
+    for places, within, block in answer_rows(context.ensemble, rows.codes, rows.intervened, answer):
+        logs[places] = block[0, within]
+    return pd.Series(np.minimum(logs, 0.0), rows.index, name="log_probability")
+
+
+def impute(context: QueryContext, rows: Rows) -> Imputation:
+    """Fill the blank cells of the columns that the rows have."""
+    domain = context.domain
+    filled = rows.frame.copy()
+    present = [v for v in domain.declared if domain.names[v] in filled]
+    found: dict[int, list[tuple[Ints, Floats]]] = {v: [] for v in present}
+    impossible = np.zeros(len(filled), dtype=bool)
+    for v, places, shares in _blanks(context, rows, present):
+        found[v].append((places, shares))
+        impossible[places] |= np.isnan(shares[:, 0])
+    _refuse_impossible(context, rows, impossible)
+
+    lines = []
+    for v in filter(found.get, present):
+        variable = domain.variables[v]
+        places, shares = (np.concatenate(each) for each in zip(*found[v], strict=True))
+        states = labels(variable.states, "state").to_numpy(object)
+        filled[variable.name] = _with(
+            filled[variable.name], variable, places, states[shares.argmax(1)]
+        )
+        index = np.repeat(places, len(states))
+        state = pd.Series(np.tile(states, len(places)), index, dtype=object)
+        lines.append(
+            pd.DataFrame({"variable": variable.name, "state": state, "probability": shares.ravel()})
+        )
+    if not lines:
+        return Imputation(filled, pd.DataFrame(columns=["variable", "state", "probability"]))
+    table = pd.concat(lines).sort_index(kind="stable")
+    return Imputation(filled, table.set_axis(rows.index[table.index]))
+
+
+def _blanks(
+    context: QueryContext, rows: Rows, present: list[int]
+) -> Iterator[tuple[int, Ints, Floats]]:
+    """Yield a variable, some rows in which it is blank, and its distribution in each."""
+
+    def answer(evidence: Evidence) -> tuple[Targets, Floats]:
+        targets = Targets(tuple(sorted({*present} - evidence.seen.keys())), apart=True)
+        return targets, average(context.ensemble, targets, evidence)
+
+    gaps = (rows.codes[:, present] == MISSING).any(1).nonzero()[0]
+    cuts = None if rows.intervened is None else rows.intervened[gaps]
+    blocks = answer_rows(context.ensemble, rows.codes[gaps], cuts, answer)
+    for places, within, (targets, logs) in blocks:
+        for v, cells in targets.spans(context.domain.cards).items():
+            blank = rows.codes[gaps[places], v] == MISSING
+            with np.errstate(invalid="ignore"):  # an impossible row becomes NaN
+                shares = normalised(logs[cells, within[blank]])
+            yield v, gaps[places[blank]], shares.T
+
+
+def _with(
+    column: pd.Series, variable: Variable, places: Ints, states: NDArray[np.object_]
+) -> pd.Series:
+    """Put states into a column, which keeps its type if that can hold them."""
+    values = column.to_numpy(object, copy=True)
+    values[places] = states
+    filled = pd.Series(values, column.index, dtype=object)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        lacking = set(states) - set(column.dtype.categories)
+        fresh = [state for state in variable.states if state in lacking]
+        return filled.astype(column.cat.add_categories(fresh).dtype)
+    return filled.infer_objects()
+
+
+def _refuse_impossible(context: QueryContext, rows: Rows, impossible: Bools) -> None:
+    if not impossible.any():
+        return
+    row = int(impossible.argmax())
+    cells = {v: code for v, code in enumerate(rows.codes[row].tolist()) if code != MISSING}
+    do = {
+        v: cells.pop(v) for v in [*cells] if rows.intervened is not None and rows.intervened[row, v]
+    }
+    findings = replace(context.findings, given=cells, do=do)
+    refusal = findings.culprits(context.ensemble).impossible(f"Row {rows.index[row]}")
+    if (others := impossible.sum() - 1) > 0:
+        raise BnpostError(f"{refusal} So have {others:,} more; log_probability gives each −inf.")
+    raise refusal

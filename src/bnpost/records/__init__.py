@@ -1,1 +1,0 @@
-"""Frozen records, which are all that the layers below the facade see."""

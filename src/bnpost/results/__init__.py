@@ -1,0 +1,1 @@
+"""What questions and checks return. Results never change."""

@@ -1,1 +1,0 @@
-"""Errors, argument checks, progress, threads, compiling and safe writing."""
