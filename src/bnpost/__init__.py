@@ -76,7 +76,7 @@ _HOMES = {
     "conjugate.dirichlet": ("Dirichlet",),
     "core.knowledge": ("Constraints", "StructurePrior"),
     "families.tables.priors": ("BDeu", "K2"),
-    "support.errors": ("BnpostError", "BnpostWarning"),
+    "core.errors": ("BnpostError", "BnpostWarning"),
 }
 
 if not _TYPE_CHECKING:  # A type checker that saw this would accept any misspelt name.
