@@ -7,7 +7,10 @@ from brute import all_dags, random_frame
 from scipy import stats
 
 import bnpost as bp
+from bnpost.core.dag_prior import DagPrior
 from bnpost.dags import mcmc
+from bnpost.families.state import Setup
+from bnpost.families.tables.score import SparseScore
 
 
 def gap(first, second):
@@ -87,3 +90,20 @@ def test_auto_samples_where_the_exact_sum_is_out_of_reach():
     post = bp.learn(frame, draws=200)
     assert post.method == "mcmc"
     assert any("candidate parent sets" in note for note in post.notes)
+
+
+@pytest.mark.filterwarnings("ignore::bnpost.BnpostWarning")
+def test_a_score_with_a_budget_is_asked_for_little_more_than_that():
+    class Rationed(SparseScore):
+        asked = 0
+        spent = property(lambda self: (1 + self.asked) / 300)
+
+        def additions(self, children, parents):
+            self.asked += len(children)
+            return super().additions(children, parents)
+
+    score = Rationed(bp.read_cases(random_frame(3, 100, size=13, density=0.25, alpha=0.5)), 1.0)
+    setup = Setup(bp.BDeu(1), bp.Constraints(), bp.StructurePrior(), "mcmc", seed=0, draws=200)
+    learned = mcmc.posterior(score, setup, DagPrior.free(13))
+    assert 0.95 <= score.spent < 1.1
+    assert any("budget of work ended the widening" in note for note in learned.notes)

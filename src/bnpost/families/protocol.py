@@ -34,6 +34,11 @@ class Score(ABC):
         """What each variable multiplies a table's size by; 1 where no table is held."""
         return (1,) * len(self.cases.domain)
 
+    @property
+    def spent(self) -> float:
+        """The share of its budget of work that is used. Learners ask for less as it nears 1."""
+        return 0.0
+
     @abstractmethod
     def batch(self, children: Ints, parents: Ints) -> Floats:
         """Return log P(child's column | parents' columns) for a batch of families."""

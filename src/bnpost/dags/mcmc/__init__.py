@@ -11,7 +11,7 @@ from bnpost.core.graph import Dag, padded
 from bnpost.core.mixture import Mixture
 from bnpost.dags.candidates import CandidateParentSets
 from bnpost.dags.local_score import LocalScore
-from bnpost.dags.mcmc.chains import Chains, edge_share, edge_weights
+from bnpost.dags.mcmc.chains import SPENT, Chains, edge_share, edge_weights
 from bnpost.dags.ranking import neighbourhood, rank
 from bnpost.dags.search.orders import explore
 from bnpost.families.protocol import Score
@@ -42,6 +42,7 @@ def posterior(scorer: Score, setup: Setup, space: DagPrior) -> Learned:
     tops = explore(pool, space.least(), walkers=setup.chains, seed=setup.seed, deadline=np.inf)
     chains = Chains(pool, tops, np.random.default_rng([setup.seed, 1]))
     chains.warm_up()
+    cut_short = scorer.spent >= SPENT
     kept, shares = _sample(chains, setup.draws or DRAWS, setup.chains)
 
     edges = np.array([edge_weights(pool, each) for each in shares])
@@ -59,7 +60,9 @@ def posterior(scorer: Score, setup: Setup, space: DagPrior) -> Learned:
         f"{diagnostics.edge_disagreement:.3f} on an edge.",
         f"The chains chose among {len(pool):,} candidate parent sets, picked from the data and "
         "widened where the chains leaned on them. No variable spent more than "
-        f"{at_edge:.1%} of its time on sets that had not been widened.",
+        f"{at_edge:.1%} of its time on sets that had not been widened."
+        + " The budget of work ended the widening."
+        * cut_short,
     )
     return Learned(
         method="mcmc",

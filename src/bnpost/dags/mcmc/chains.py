@@ -14,6 +14,7 @@ from bnpost.dags.mcmc import blocks
 _MARGIN = 9.0
 _ADDITIONS = 48
 _MOST_SETS = 400_000
+SPENT = 0.95  # the share of the score's budget at which widening stops
 _WARM_ROUNDS = 40
 _HEATS = (1.0, 1.25, 1.6, 2.5)
 
@@ -64,9 +65,9 @@ class Chains:
                 waiting = np.flatnonzero((shares > 0) & ~pool.widened)
                 if len(pool) < _MOST_SETS:
                     wanted = waiting[np.argsort(-shares[waiting], kind="stable")[: 12 * pool.size]]
-                    pool.widen(wanted, margin=_MARGIN, most=_ADDITIONS)
+                    pool.widen(wanted, margin=_MARGIN, most=_ADDITIONS, until=SPENT)
                 advance(1)
-                if calm == 4:
+                if calm == 4 or (pool.local.scorer.spent >= SPENT and turn % 4 == 3):
                     return
 
 

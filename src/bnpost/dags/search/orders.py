@@ -22,6 +22,9 @@ _WIDENED = 2  # per variable and round
 _ADDITIONS = 8  # kept of each widened set
 _PATIENCE = 8  # rounds without a better graph
 _ROUNDS = 60
+# Shares of the score's budget: at which widening stops, and at which it stops even though some
+# walker's graph is still growing.
+_SPENT, _OVERSPENT = 0.55, 0.8
 
 
 def explore(
@@ -48,11 +51,14 @@ def explore(
             best = max(best, score)
             if idle >= _PATIENCE or rounds >= _ROUNDS or time.monotonic() >= deadline:
                 return [pool.dag(choice) for choice in choices]
-            rounds += bool(rounds or pool.widened[taken].mean() > 0.8)
+            spent = pool.local.scorer.spent
+            rounds += bool(rounds or pool.widened[taken].mean() > 0.8 or spent >= _OVERSPENT)
             if idle and walkers > 1:
                 orders[-1] = shuffled(least, rng)
             visits = np.sum([walk[2] for walk in walks], axis=0)
-            pool.widen(_wanted(pool, taken, visits, rounds > 0), margin=0.0, most=_ADDITIONS)
+            wanted = _wanted(pool, taken, visits, rounds > 0 and spent < _SPENT)
+            limit = _SPENT if pool.widened[taken].all() else _OVERSPENT
+            pool.widen(wanted, margin=0.0, most=_ADDITIONS, until=limit)
             advance(1)
 
 
