@@ -16,7 +16,8 @@ from matplotlib import _pylab_helpers
 
 import bnpost as bp
 from bnpost.core import wording as numbers
-from bnpost.report import drawing, links, page, panel
+from bnpost.display import drawing, links, page
+from bnpost.report import panel
 
 pytestmark = pytest.mark.filterwarnings("ignore::bnpost.BnpostWarning")
 

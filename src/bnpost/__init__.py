@@ -4,7 +4,7 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if _TYPE_CHECKING:
-    from bnpost.api.check import Check, check_update
+    from bnpost.api.check import check_update
     from bnpost.api.evidence import compare, log_evidence
     from bnpost.api.learn import fit, learn, search
     from bnpost.api.network import Network, load
@@ -22,6 +22,7 @@ if _TYPE_CHECKING:
     from bnpost.families.tables.priors import K2, BDeu
     from bnpost.io.cases import read_cases
     from bnpost.results.answer import Answer, Effect
+    from bnpost.results.check import Check
 
 __version__ = "0.1.0"
 
@@ -61,7 +62,8 @@ __all__ = [
 _HOMES = {
     "results.answer": ("Answer", "Effect"),
     "io.cases": ("read_cases",),
-    "api.check": ("Check", "check_update"),
+    "results.check": ("Check",),
+    "api.check": ("check_update",),
     "api.evidence": ("compare", "log_evidence"),
     "api.learn": ("fit", "learn", "search"),
     "api.network": ("Network", "load"),

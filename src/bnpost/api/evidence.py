@@ -8,7 +8,7 @@ import pandas as pd
 
 from bnpost.api import partitions
 from bnpost.api.network import Network
-from bnpost.api.priors import as_prior, refuse_mismatch
+from bnpost.api.priors import as_prior
 from bnpost.api.structure import as_dag
 from bnpost.core import arguments
 from bnpost.core.domain import Domain
@@ -17,7 +17,7 @@ from bnpost.core.graph import Dag
 from bnpost.core.knowledge import Constraints, StructurePrior
 from bnpost.dags.knowledge import space
 from bnpost.families.protocol import Prior
-from bnpost.io.cases import as_cases
+from bnpost.io.cases import as_cases, refuse_mismatch
 from bnpost.learning import evidence
 
 

@@ -2,7 +2,7 @@
 
 from bnpost.api import partitions
 from bnpost.api.posterior import Posterior
-from bnpost.api.priors import as_prior, cases_for, refuse_mismatch
+from bnpost.api.priors import as_prior
 from bnpost.api.structure import Structure, as_dag
 from bnpost.core import arguments
 from bnpost.core.dag_prior import DagPrior
@@ -14,6 +14,7 @@ from bnpost.dags import search as searching
 from bnpost.dags.knowledge import space as build_space
 from bnpost.families.protocol import Prior
 from bnpost.families.state import Setup
+from bnpost.io.cases import cases_for, refuse_mismatch
 from bnpost.learning import fitting as posterior
 
 
@@ -68,7 +69,7 @@ def search(
     if method == "exact" and time_limit is not None:
         raise BnpostError('method="exact" has no graph to give before it ends: drop time_limit.')
     knowledge = _knowledge(constraints, structure_prior)
-    cases = cases_for(data, prior)
+    cases = cases_for(data, prior.declared())
     space = build_space(cases.domain, *knowledge)
     first = None if start is None else _allowed_start(start, cases.domain, space)
     found = posterior.best(
@@ -129,7 +130,7 @@ def fit(
             counted.domain, counted.n, counted.counts, setup(dag), counted.notes
         )
         return Posterior._of(belief)
-    cases = cases_for(data, prior)
+    cases = cases_for(data, prior.declared())
     return Posterior._of(posterior.fit_posterior(cases, setup(as_dag(structure, cases.domain))))
 
 
@@ -175,7 +176,7 @@ def learn(
     constraints, structure_prior = _knowledge(constraints, structure_prior)
     method = arguments.choice("method", method, posterior.METHODS)
     setup = Setup(prior, constraints, structure_prior, method, *_sampling(seed, draws, chains))
-    return Posterior._of(posterior.fit_posterior(cases_for(data, prior), setup))
+    return Posterior._of(posterior.fit_posterior(cases_for(data, prior.declared()), setup))
 
 
 def _sampling(seed: object, draws: object, chains: object) -> tuple[int, int | None, int]:

@@ -202,24 +202,24 @@ class Network(Questions):
         title : str, optional
             The heading of the page.
         """
-        from bnpost.api.reporting import network_report
+        from bnpost.report.assembly import network_report
 
-        return network_report(self, path, answers=answers, title=title)
+        return network_report(self._model, path, answers=answers, title=title)
 
     def plot(self) -> "Figure":
         """Draw the graph."""
-        from bnpost.api import plots
+        from bnpost.report import views
 
-        return plots.plot(self)
+        return views.structure_plot(self._domain, self._model.dag)
 
     def __repr__(self) -> str:
         edges = counted(len(self._model.dag.edges), "edge")
         return f"Network({counted(len(self._domain), 'variable')}, {edges})"
 
     def _repr_html_(self) -> str:
-        from bnpost.api import display
+        from bnpost.report import views
 
-        return display.html(self)
+        return views.network_html(self._model)
 
 
 def _index(variable: Variable) -> "pd.Index[Any]":

@@ -11,8 +11,8 @@ from bnpost.api.features import Features
 from bnpost.api.network import Network
 from bnpost.api.priors import PRIORS
 from bnpost.api.questions import Questions
-from bnpost.api.sensitivity import Sensitivity, sensitivity
 from bnpost.api.structure import Structure
+from bnpost.checks.sensitivity import sensitivity
 from bnpost.core import arguments
 from bnpost.core.cases import Cases
 from bnpost.core.domain import State
@@ -27,12 +27,12 @@ from bnpost.families.tables import parameters
 from bnpost.io.cases import more_cases
 from bnpost.learning import revision
 from bnpost.results.answer import labels, product
+from bnpost.results.check import Check
+from bnpost.results.fit_check import FitCheck
+from bnpost.results.sensitivity import Sensitivity
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from bnpost.api.check import Check
-    from bnpost.api.predictive import FitCheck
 
 
 class Posterior(Questions, Features):
@@ -202,7 +202,7 @@ class Posterior(Questions, Features):
         """
         return sensitivity(self._state, ess)
 
-    def check(self, *, seed: int = 0, draws: int = 1000, rows: int = 100) -> "Check":
+    def check(self, *, seed: int = 0, draws: int = 1000, rows: int = 100) -> Check:
         """Hold the tables and the evidence to PyMC's samplers, and the answers to pgmpy.
 
         Parameters
@@ -214,7 +214,7 @@ class Posterior(Questions, Features):
         rows : int
             The most table rows to sample. The check says which they were.
         """
-        from bnpost.api.check import check_posterior
+        from bnpost.checks.verdict import check_posterior
 
         return check_posterior(self._state, seed=seed, draws=draws, rows=rows)
 
@@ -225,7 +225,7 @@ class Posterior(Questions, Features):
         draws: int = 200,
         max_cases: int | None = None,
         seed: int = 0,
-    ) -> "FitCheck":
+    ) -> FitCheck:
         """Compare the one- and two-way tables of the cases with those that the posterior predicts.
 
         Parameters
@@ -239,7 +239,7 @@ class Posterior(Questions, Features):
         seed : int
             For the replicates.
         """
-        from bnpost.api.predictive import fit_check
+        from bnpost.checks.fit import fit_check
 
         return fit_check(
             self._state, variables=variables, draws=draws, max_cases=max_cases, seed=seed
@@ -250,7 +250,7 @@ class Posterior(Questions, Features):
         path: PathLike,
         *,
         answers: Iterable[object] = (),
-        check: "bool | Check" = True,
+        check: bool | Check = True,
         title: str | None = None,
     ) -> Path:
         """Write the report, one HTML file that works offline, and return its path.
@@ -266,15 +266,15 @@ class Posterior(Questions, Features):
         title : str, optional
             The heading of the page.
         """
-        from bnpost.api.reporting import posterior_report
+        from bnpost.report.assembly import posterior_report
 
         return posterior_report(self, path, answers=answers, check=check, title=title)
 
     def plot(self, kind: str = "graph") -> "Figure":
         """Draw the likely edges as a "graph", all "edges" as a matrix, or a sampler's "chains"."""
-        from bnpost.api import plots
+        from bnpost.report import views
 
-        return plots.plot(self, kind=kind)
+        return views.posterior_plot(self, kind)
 
     def save(self, path: PathLike) -> Path:
         """Write everything, the cases included, to a file that `load_posterior` reads."""
@@ -292,15 +292,16 @@ class Posterior(Questions, Features):
         seed : int, optional
             By default, the posterior's.
         """
-        from bnpost.api.check import to_datatree
+        from bnpost.checks import export
 
-        return to_datatree(self._state, draws=draws, seed=self._seed if seed is None else seed)
+        seed = self._seed if seed is None else arguments.whole("seed", seed)
+        return export.datatree(self._state, arguments.whole("draws", draws, 1), seed)
 
     def to_pymc(self) -> Any:
         """Return the best structure as a `pymc.Model` of its prior and its likelihood."""
-        from bnpost.api.check import to_pymc
+        from bnpost.checks import export
 
-        return to_pymc(self._state)
+        return export.pymc_model(self._state)
 
     def __repr__(self) -> str:
         ranking = self._state.learned.ranking
@@ -312,9 +313,9 @@ class Posterior(Questions, Features):
         )
 
     def _repr_html_(self) -> str:
-        from bnpost.api import display
+        from bnpost.report import views
 
-        return display.html(self)
+        return views.posterior_html(self)
 
 
 def load_posterior(path: PathLike) -> Posterior:

@@ -1,4 +1,4 @@
-"""The prior from an expert's network, and the pairing of any prior with cases."""
+"""The prior from an expert's network, and the priors that a user may give."""
 
 from dataclasses import replace
 
@@ -6,13 +6,10 @@ import numpy as np
 
 from bnpost.api.network import Network
 from bnpost.core import arguments
-from bnpost.core.cases import Cases
-from bnpost.core.domain import Domain
-from bnpost.core.errors import BnpostError, listing
+from bnpost.core.errors import BnpostError
 from bnpost.core.model import Model
 from bnpost.families.protocol import Prior
 from bnpost.families.tables.priors import K2, BDeu, NetworkPrior
-from bnpost.io.cases import as_cases
 
 
 class BDe(NetworkPrior):
@@ -72,32 +69,3 @@ def as_prior(prior: object) -> Prior:
             f"prior must be bp.BDeu(ess), bp.K2() or bp.BDe(network, ess), not {prior!r}."
         )
     return prior
-
-
-def cases_for(data: object, prior: Prior) -> Cases:
-    """Read the cases in the prior's states."""
-    cases = as_cases(data, prior.declared())
-    refuse_mismatch(prior.declared(), cases.domain, "The prior network")
-    return cases
-
-
-def refuse_mismatch(network: Domain | None, cases: Domain, what: str) -> None:
-    """Refuse a network whose variables or states are not those of the cases."""
-    if network is None:
-        return
-    if extra := sorted(set(cases.names) - set(network.names)):
-        raise BnpostError(
-            f"{what} lacks the columns {listing(extra)}. It must have the same variables as the "
-            "cases; leave columns out with read_cases(..., ignore=[...])."
-        )
-    if absent := sorted(set(network.names) - set(cases.names)):
-        raise BnpostError(
-            f"{what} has variables that the cases lack: {listing(absent)}. If they are never seen, "
-            "say so with read_cases(..., hidden={name: states})."
-        )
-    for ours, theirs in zip(cases.variables, network.variables, strict=True):
-        if ours.states != theirs.states:
-            raise BnpostError(
-                f"{what} gives {ours.name!r} the states {listing(theirs.states)}, but the cases "
-                f"have {listing(ours.states)}."
-            )

@@ -11,9 +11,9 @@ from bnpost.queries import diagnosis, prediction
 from bnpost.queries import elimination as queries
 from bnpost.queries.context import Answerer
 from bnpost.queries.findings import Assignment, SoftFindings
-from bnpost.queries.prediction import Imputation
 from bnpost.results.answer import Answer, Effect
 from bnpost.results.diagnosis import Diagnosis, Explanation
+from bnpost.results.imputation import Imputation
 
 
 class Questions(Answerer):

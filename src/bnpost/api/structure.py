@@ -109,9 +109,9 @@ class Structure:
 
     def plot(self) -> "Figure":
         """Draw the graph."""
-        from bnpost.api import plots
+        from bnpost.report import views
 
-        return plots.plot(self)
+        return views.structure_plot(self._domain, self._dag)
 
     def __eq__(self, other: Any) -> bool:
         if not isinstance(other, Structure):
@@ -127,9 +127,9 @@ class Structure:
         return f"Structure({counted(len(self._domain), 'variable')}; {shown})"
 
     def _repr_html_(self) -> str:
-        from bnpost.api import display
+        from bnpost.report import views
 
-        return display.html(self)
+        return views.structure_html(self._domain, self._dag, self._notes)
 
 
 def _names_only(names: Iterable[str]) -> Domain:

@@ -1,7 +1,6 @@
-"""Deal cases into folds, and score the predictions made for them."""
+"""Deal cases into folds."""
 
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,6 @@ from bnpost.core.arrays import Floats, Ints
 from bnpost.core.errors import BnpostError
 
 MAX_DEALT_CASES = 10**9 - 1  # the most that NumPy draws from without replacement
-_BANDS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,34 +69,3 @@ def as_labelled(weights: Floats, labels: Any) -> list[Fold]:
     if len(folds) < 2:
         raise BnpostError("folds must put cases of the target in two folds or more.")
     return folds
-
-
-def losses(probabilities: Floats, actual: Ints) -> Floats:
-    """Return −log of the probability that each row gave to its true state."""
-    with np.errstate(divide="ignore"):
-        return -np.log(probabilities[np.arange(len(actual)), actual])
-
-
-def calibration(probabilities: Floats, actual: Ints, counts: Floats) -> pd.DataFrame:
-    """For each state and each tenth of the probability scale, say how often the state came."""
-    size = probabilities.shape[1]
-    cells = np.minimum(probabilities * _BANDS, _BANDS - 1).astype(int) + _BANDS * np.arange(size)
-    cases, given, came = (
-        np.bincount(cells.ravel(), (counts[:, None] * values).ravel(), _BANDS * size)
-        for values in (np.ones(size), probabilities, actual[:, None] == np.arange(size))
-    )
-    used = np.flatnonzero(cases)
-    cases, share = cases[used], np.minimum(came[used] / cases[used], 1)
-    # Wilson's interval.
-    slack = NormalDist().inv_cdf(0.975) ** 2 / cases
-    reach = np.sqrt(slack * share * (1 - share) + slack**2 / 4)
-    return pd.DataFrame(
-        {
-            "state": used // _BANDS,
-            "cases": cases,
-            "predicted": given[used] / cases,
-            "observed": share,
-            "lower": np.clip((share + slack / 2 - reach) / (1 + slack), 0, share),
-            "upper": np.clip((share + slack / 2 + reach) / (1 + slack), share, 1),
-        }
-    )

@@ -15,7 +15,7 @@ from bnpost.cli import sources, syntax
 from bnpost.cli.options import Source, Texts
 from bnpost.core.domain import Domain
 from bnpost.core.errors import BnpostError, warn
-from bnpost.report.page import destination
+from bnpost.display.page import destination
 
 Model = bp.Network | bp.Posterior
 

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 import bnpost as bp
-from bnpost.api.priors import cases_for
 from bnpost.cli import syntax
 from bnpost.cli.options import NAMES, Source
 from bnpost.core.domain import Domain
 from bnpost.core.errors import BnpostError
+from bnpost.display.page import destination
+from bnpost.io.cases import cases_for
 from bnpost.io.networks.files import is_network
-from bnpost.report.page import destination
 
 Vet = Callable[[Domain], object]
 
@@ -93,7 +93,8 @@ def _learned(source: Source, vet: Vet) -> bp.Posterior:
     options, how = learning(source) | source.given("draws", "chains"), reading(source)
     if source.structure and source.data.is_dir() and not how:
         return bp.fit(data=source.data, **options)  # counts the files without holding them
-    cases = cases_for(bp.read_cases(source.data, **how) if how else source.data, options["prior"])
+    data = bp.read_cases(source.data, **how) if how else source.data
+    cases = cases_for(data, options["prior"].declared())
     vet(cases.domain)
     return bp.fit(data=cases, **options) if source.structure else bp.learn(cases, **options)
 

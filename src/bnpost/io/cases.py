@@ -7,7 +7,7 @@ import numpy as np
 
 from bnpost.core.cases import Cases, Rows
 from bnpost.core.domain import Domain, State, Variable
-from bnpost.core.errors import BnpostError, warn
+from bnpost.core.errors import BnpostError, listing, warn
 from bnpost.core.reading import Reading
 from bnpost.io.partitions.reading import gather, gather_later
 from bnpost.io.partitions.source import Partitions, is_partitioned
@@ -168,3 +168,32 @@ def _announced(cases: Cases) -> Cases:
     for note in cases.notes:
         warn(note)
     return cases
+
+
+def cases_for(data: object, network: Domain | None) -> Cases:
+    """Read the cases in the states of the prior's network, if it has one."""
+    cases = as_cases(data, network)
+    refuse_mismatch(network, cases.domain, "The prior network")
+    return cases
+
+
+def refuse_mismatch(network: Domain | None, cases: Domain, what: str) -> None:
+    """Refuse a network whose variables or states are not those of the cases."""
+    if network is None:
+        return
+    if extra := sorted(set(cases.names) - set(network.names)):
+        raise BnpostError(
+            f"{what} lacks the columns {listing(extra)}. It must have the same variables as the "
+            "cases; leave columns out with read_cases(..., ignore=[...])."
+        )
+    if absent := sorted(set(network.names) - set(cases.names)):
+        raise BnpostError(
+            f"{what} has variables that the cases lack: {listing(absent)}. If they are never seen, "
+            "say so with read_cases(..., hidden={name: states})."
+        )
+    for ours, theirs in zip(cases.variables, network.variables, strict=True):
+        if ours.states != theirs.states:
+            raise BnpostError(
+                f"{what} gives {ours.name!r} the states {listing(theirs.states)}, but the cases "
+                f"have {listing(ours.states)}."
+            )

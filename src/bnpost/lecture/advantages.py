@@ -5,9 +5,9 @@ import pandas as pd
 
 import bnpost as bp
 from bnpost.core.wording import percent
+from bnpost.display import densities
+from bnpost.display.page import Bar, Code, Figure, Paragraph, Section, Table
 from bnpost.lecture.showing import MODELS, bar, run
-from bnpost.report import densities
-from bnpost.report.page import Bar, Code, Figure, Paragraph, Section, Table
 
 
 def sections(seed: int) -> list[Section]:

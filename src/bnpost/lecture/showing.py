@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from bnpost.core.errors import BnpostError, BnpostWarning
-from bnpost.report.page import Bar, Code
+from bnpost.display.page import Bar, Code
 from bnpost.results.answer import Answer
 
 MODELS = Path(__file__).with_name("models")

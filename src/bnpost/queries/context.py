@@ -115,6 +115,11 @@ class Answerer:
     _cases: Cases | None
     _model: Model | None  # None for a Posterior
 
+    @property
+    def notes(self) -> list[str]:
+        """Sentences on every cap, approximation and doubt."""
+        raise NotImplementedError
+
     @cached_property
     def _ensemble(self) -> Ensemble:
         raise NotImplementedError

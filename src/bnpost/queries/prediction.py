@@ -1,7 +1,7 @@
 """Questions put to each row of a table."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -19,33 +19,7 @@ from bnpost.inference.rows import MOST_ROWS, answer_rows
 from bnpost.inference.targets import Targets
 from bnpost.queries.context import QueryContext
 from bnpost.results.answer import bounds, labels, product
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Imputation:
-    """A table with its blank cells filled, and how sure each filling is."""
-
-    _filled: pd.DataFrame
-    _probabilities: pd.DataFrame
-
-    @property
-    def filled(self) -> pd.DataFrame:
-        """The rows, with each blank cell set to its most probable state given the rest of its row.
-
-        A binned column gets the label of a bin.
-        """
-        return self._filled.copy()
-
-    @property
-    def probabilities(self) -> pd.DataFrame:
-        """A line for each state of each blank cell: `variable`, `state` and `probability`.
-
-        The index holds the label of the cell's row.
-        """
-        return self._probabilities.copy()
-
-    def __repr__(self) -> str:
-        return f"Imputation of {len(self._filled):,} rows\n{self._probabilities!r}"
+from bnpost.results.imputation import Imputation
 
 
 def predict(context: QueryContext, rows: Rows, target: int, with_bounds: bool) -> pd.DataFrame:

@@ -1,1 +1,1 @@
-"""Pages and pictures. A report lays results out and computes no statistics."""
+"""Put questions to a model, and assemble its report from the answers."""

@@ -11,8 +11,8 @@ from bnpost.core.cases import Cases
 from bnpost.core.domain import Domain
 from bnpost.core.knowledge import Constraints, StructurePrior
 from bnpost.core.wording import counted, plain, series
+from bnpost.display.page import Block, Facts, Figure, Items, Paragraph, Section, Table
 from bnpost.families.state import Diagnostics, PosteriorState
-from bnpost.report.page import Block, Facts, Figure, Items, Paragraph, Section, Table
 
 _LIBRARIES = ("bnpost", "numpy", "scipy", "pandas", "numba", "pgmpy", "pymc", "arviz-stats")
 METHODS = {
@@ -105,7 +105,7 @@ def sampler(diagnostics: Diagnostics) -> Section:
 
 def traces(diagnostics: Diagnostics) -> Figure:
     """Plot the chains of the quantities on which they agree least."""
-    from bnpost.report import charts
+    from bnpost.display import charts
 
     worst = np.argsort(-diagnostics.r_hat, kind="stable")[:3]
     return Figure(

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from bnpost.core.domain import MISSING, State
 from bnpost.core.model import Model
 from bnpost.core.wording import chance, counted, percent, series
+from bnpost.display.links import Pair
+from bnpost.display.page import Block, Box, Items, Paragraph, Row
 from bnpost.families.state import PosteriorState
 from bnpost.report import background
-from bnpost.report.links import Pair
-from bnpost.report.page import Block, Box, Items, Paragraph, Row
 
 FEW_CASES = 5
 _NEAR_CERTAIN = 0.95

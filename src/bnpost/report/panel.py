@@ -18,7 +18,7 @@ from bnpost.core.arrays import Floats, Ints
 from bnpost.core.domain import Domain
 from bnpost.core.graph import Dag
 from bnpost.core.mixture import Ensemble, Mixture
-from bnpost.report.page import Block, Panel, Paragraph, Section
+from bnpost.display.page import Block, Panel, Paragraph, Section
 
 LEVEL = 0.95
 DRAWS = 4000

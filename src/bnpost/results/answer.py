@@ -10,7 +10,8 @@ import pandas as pd
 
 from bnpost.core.arrays import Floats
 from bnpost.core.domain import State, Variable
-from bnpost.results.noted import Noted
+from bnpost.display import answers, page
+from bnpost.results.noted import Noted, Shown
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -73,7 +74,7 @@ class Conditions(Noted):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Answer(Conditions):
+class Answer(Conditions, Shown):
     """The distribution of one or several variables, with a credible interval for each state.
 
     Attributes
@@ -135,9 +136,7 @@ class Answer(Conditions):
 
     def plot(self) -> "Figure":
         """Draw each state's probability with its interval."""
-        from bnpost.api import plots
-
-        return plots.plot(self)
+        return answers.plot(self.title, self.table)
 
     @cached_property
     def _bounds(self) -> Floats:
@@ -153,14 +152,12 @@ class Answer(Conditions):
         interval = f", with {self.level * 100:g}% intervals" if self._draws.shape[1] > 1 else ""
         return "\n".join([self.title + interval, repr(self.table), *self.notes])
 
-    def _repr_html_(self) -> str:
-        from bnpost.api import display
-
-        return display.html(self)
+    def _section(self) -> page.Section:
+        return answers.answer(self.title, self._variables, self.table, self.level, self.notes)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Effect(Conditions):
+class Effect(Conditions, Shown):
     """How a target changes when a cause is set to each of its states instead of a baseline.
 
     Attributes
@@ -213,9 +210,7 @@ class Effect(Conditions):
 
     def plot(self) -> "Figure":
         """Draw each change with its interval."""
-        from bnpost.api import plots
-
-        return plots.plot(self)
+        return answers.plot(self.title, self.table, change=True)
 
     def _index(self) -> pd.Index:
         others = [state for state in self._cause.states if state != self.baseline]
@@ -225,7 +220,6 @@ class Effect(Conditions):
         no_path = f"Probability of no causal path: {self.no_path:.3g}"
         return "\n".join([self.title, repr(self.table), no_path, *self.notes])
 
-    def _repr_html_(self) -> str:
-        from bnpost.api import display
-
-        return display.html(self)
+    def _section(self) -> page.Section:
+        variables, figures = (self._cause, self._target), (self.baseline, self.no_path, self.level)
+        return answers.effect(self.title, variables, self.table, *figures, self.notes)

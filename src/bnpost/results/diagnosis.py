@@ -6,13 +6,15 @@ from dataclasses import dataclass
 import pandas as pd
 
 from bnpost.core.domain import State
+from bnpost.display import answers, page
 from bnpost.results.answer import Conditions
+from bnpost.results.noted import Shown
 
 _SHOWN = 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Diagnosis(Conditions):
+class Diagnosis(Conditions, Shown):
     """A table that explains an answer.
 
     Attributes
@@ -36,10 +38,8 @@ class Diagnosis(Conditions):
         more = [f"(the first {_SHOWN} of {len(self._table):,} rows)"] * (len(self._table) > _SHOWN)
         return "\n".join([self.title, table, *more, *self.notes])
 
-    def _repr_html_(self) -> str:
-        from bnpost.api import display
-
-        return display.html(self)
+    def _section(self) -> page.Section:
+        return answers.diagnosis(self.title, self._table, self.notes)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,3 +67,6 @@ class Explanation(Diagnosis):
     def probability(self) -> float:
         """The posterior predictive probability of these states, given the findings."""
         return math.exp(self.log_probability)
+
+    def _section(self) -> page.Section:
+        return answers.diagnosis(self.title, self._table, self.notes, whole=True)

@@ -6,19 +6,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from bnpost.checks import folds
 from bnpost.core.arrays import Floats, Ints
 from bnpost.core.domain import Variable
 from bnpost.core.wording import counted, percent
+from bnpost.display import checks, page
+from bnpost.results import scoring
 from bnpost.results.answer import labels
-from bnpost.results.noted import Noted
+from bnpost.results.noted import Noted, Shown
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CrossValidation(Noted):
+class CrossValidation(Noted, Shown):
     """How well a variable was predicted in cases that the model had not seen."""
 
     _variable: Variable
@@ -55,7 +56,7 @@ class CrossValidation(Noted):
     @property
     def baseline_log_loss(self) -> float:
         """The log-loss of giving every case the target's shares in the other folds."""
-        return self._mean(folds.losses(self._baseline, self._actual))
+        return self._mean(scoring.losses(self._baseline, self._actual))
 
     @property
     def baseline_accuracy(self) -> float:
@@ -100,7 +101,7 @@ class CrossValidation(Noted):
         `predicted` is the mean probability given to the state, and `observed` the share of those
         cases that had it, with a 95% interval from `lower` to `upper`.
         """
-        table = folds.calibration(self._probabilities, self._actual, self._counts)
+        table = scoring.calibration(self._probabilities, self._actual, self._counts)
         states = self._states[table["state"].to_numpy()]
         return table.assign(state=states, cases=_whole(table["cases"].to_numpy()))
 
@@ -116,7 +117,7 @@ class CrossValidation(Noted):
 
     def plot(self) -> "Figure":
         """Draw the calibration: trustworthy probabilities lie on the diagonal."""
-        from bnpost.report import validation
+        from bnpost.display import validation
 
         return validation.calibration_figure(self.calibration, self.target)
 
@@ -126,7 +127,7 @@ class CrossValidation(Noted):
 
     @property
     def _losses(self) -> Floats:
-        return folds.losses(self._probabilities, self._actual)
+        return scoring.losses(self._probabilities, self._actual)
 
     @property
     def _hits(self) -> Floats:
@@ -138,10 +139,10 @@ class CrossValidation(Noted):
     def __repr__(self) -> str:
         return f"CrossValidation. {self.summary}"
 
-    def _repr_html_(self) -> str:
-        from bnpost.api import display
-
-        return display.html(self)
+    def _section(self) -> page.Section:
+        return checks.cross_validation(
+            self.target, self.summary, self.folds, self.plot(), self.notes
+        )
 
 
 def _whole(counts: Floats | Ints) -> Floats | Ints:

@@ -1,6 +1,9 @@
-"""The notes that every result carries."""
+"""What every result has: its notes, and a section of a page."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
+
+from bnpost.display import page
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -13,3 +16,14 @@ class Noted:
     def notes(self) -> list[str]:
         """Sentences on every assumption, approximation and doubt behind the result."""
         return list(self._notes)
+
+
+class Shown(ABC):
+    """A result that a notebook shows, and that a report takes among its `answers`."""
+
+    @abstractmethod
+    def _section(self) -> page.Section:
+        """Lay the result out."""
+
+    def _repr_html_(self) -> str:
+        return page.fragment([self._section()])

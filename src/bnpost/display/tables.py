@@ -9,7 +9,7 @@ import numpy as np
 from bnpost.core import wording as numbers
 from bnpost.core.arrays import Floats, Ints
 from bnpost.core.domain import Domain, Variable
-from bnpost.report.page import Bar, Paragraph, Section, Table
+from bnpost.display.page import Bar, Paragraph, Section, Table
 
 MAX_COLUMNS = 40
 _CELLS_LEFT_OPEN = 150

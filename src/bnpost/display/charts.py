@@ -14,7 +14,7 @@ from matplotlib.path import Path
 from matplotlib.ticker import PercentFormatter
 
 from bnpost.core.arrays import Floats
-from bnpost.report.drawing import FONT_SIZE, Curve, Drawing
+from bnpost.display.drawing import FONT_SIZE, Curve, Drawing
 
 INK, BLUE, PALE, ORANGE = "#1b2430", "#0b62a4", "#8fc1e6", "#a85400"
 # Okabe and Ito's palette, which stays distinct under colour blindness.

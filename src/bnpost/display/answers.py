@@ -1,12 +1,18 @@
 """Lay out the results of questions."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from bnpost.core import wording as numbers
-from bnpost.report.page import Bar, Block, Paragraph, Table
+from bnpost.core.domain import Variable
+from bnpost.core.errors import warn
+from bnpost.display.page import Bar, Block, Figure, Paragraph, Section, Table
+
+if TYPE_CHECKING:
+    import matplotlib.figure
 
 MAX_ROWS = 60
 
@@ -28,6 +34,30 @@ def largest(table: pd.DataFrame) -> pd.DataFrame:
     return table.iloc[np.sort(np.argsort(-size, kind="stable")[:MAX_ROWS])]
 
 
+def plot(title: str, table: pd.DataFrame, *, change: bool = False) -> "matplotlib.figure.Figure":
+    """Draw the value and the interval in each row of `Answer.table` or `Effect.table`."""
+    from bnpost.display import charts
+
+    if len(shown := largest(table)) < len(table):
+        warn(f"The plot shows the largest {len(shown)} of {len(table):,} rows.")
+    names = [
+        ", ".join(f"{name} = {state}" for name, state in zip(table.index.names, row, strict=True))
+        for row in labels(shown)
+    ]
+    return charts.intervals(names, shown.iloc[:, :3].to_numpy(), title, change=change)
+
+
+def answer(
+    title: str,
+    variables: Sequence[Variable],
+    table: pd.DataFrame,
+    level: float,
+    remarks: Sequence[str],
+) -> Section:
+    """Lay out an answer."""
+    return Section(title, [distribution(table, level), *notes(remarks)])
+
+
 def distribution(table: pd.DataFrame, level: float) -> Table:
     """Draw a bar for each row of `Answer.table`."""
     shown = largest(table)
@@ -38,7 +68,15 @@ def distribution(table: pd.DataFrame, level: float) -> Table:
     return Table([*map(str, table.index.names), last], rows, _cut(shown, table))
 
 
-def effect(table: pd.DataFrame, baseline: object, no_path: float, level: float) -> list[Block]:
+def effect(
+    title: str,
+    variables: Sequence[Variable],
+    table: pd.DataFrame,
+    baseline: object,
+    no_path: float,
+    level: float,
+    remarks: Sequence[str],
+) -> Section:
     """Say an effect's largest change in words, and tabulate `Effect.table`."""
     cause, target = map(str, table.index.names)
     shown = largest(table)
@@ -59,16 +97,19 @@ def effect(table: pd.DataFrame, baseline: object, no_path: float, level: float) 
             f"{target} is {state} by {change} percentage points"
             f"{f' ({interval})' if ranged else ''}. {text}"
         )
-    return [
-        Paragraph(text),
-        Table(header, [row[: len(header)] for row in rows], _cut(shown, table)),
-    ]
+    listed = Table(header, [row[: len(header)] for row in rows], _cut(shown, table))
+    caption = "Each bar is a change, and a dark line its interval."
+    chart = Figure(plot(title, table, change=True), caption)
+    return Section(title, [Paragraph(text), listed, chart, *notes(remarks)])
 
 
-def diagnosis(table: pd.DataFrame, *, whole: bool) -> list[Block]:
+def diagnosis(
+    title: str, table: pd.DataFrame, remarks: Sequence[str], *, whole: bool = False
+) -> Section:
     """Tabulate a diagnosis, or its most important rows, and say what its columns mean."""
     meanings = [_MEANINGS[name] for name in table.columns if name in _MEANINGS]
-    return [*map(Paragraph, meanings), head(table, len(table)) if whole else head(table)]
+    listed = head(table, len(table)) if whole else head(table)
+    return Section(title, [*map(Paragraph, meanings), listed, *notes(remarks)])
 
 
 def head(frame: pd.DataFrame, rows: int = 15) -> Table:

@@ -1,8 +1,6 @@
 """How edge probabilities move with the weight of the prior."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,41 +9,9 @@ from bnpost.core import arguments
 from bnpost.core.errors import BnpostError
 from bnpost.families.state import PosteriorState
 from bnpost.learning import revision
-from bnpost.results.noted import Noted
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from bnpost.results.sensitivity import Sensitivity
 
 _SHOWN = 0.05
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Sensitivity(Noted):
-    """Edge probabilities under several equivalent sample sizes. See `Posterior.sensitivity`."""
-
-    _table: pd.DataFrame
-
-    @property
-    def table(self) -> pd.DataFrame:
-        """A row per (parent, child) and a column per size; the edges that move most come first.
-
-        An edge that stays below 0.05 is left out.
-        """
-        return self._table.copy()
-
-    def plot(self) -> "Figure":
-        """Draw each edge's probability against the size."""
-        from bnpost.api import plots
-
-        return plots.plot(self)
-
-    def __repr__(self) -> str:
-        return f"Edge probabilities by equivalent sample size\n{self._table.round(3)}"
-
-    def _repr_html_(self) -> str:
-        from bnpost.api import display
-
-        return display.html(self)
 
 
 def sensitivity(state: PosteriorState, ess: Iterable[float]) -> Sensitivity:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,17 +11,15 @@ from bnpost.core.arrays import Floats
 from bnpost.core.domain import Domain
 from bnpost.core.errors import BnpostError
 from bnpost.core.model import Model
+from bnpost.display import links, tables
+from bnpost.display.page import Graph
 from bnpost.families.tables.parameters import Table
 from bnpost.inference.marginal import marginal
 from bnpost.inference.plan import TooLargeError
-from bnpost.report import links, tables
 from bnpost.report.findings import FEW_CASES, Contrast
-from bnpost.report.page import Graph
 from bnpost.report.panel import LEVEL
+from bnpost.report.subject import Subject
 from bnpost.results.answer import bounds
-
-if TYPE_CHECKING:
-    from bnpost.api.posterior import Posterior
 
 _CONTRASTS = 3
 _DRAWS = 1000
@@ -32,13 +29,13 @@ _MOST_COMPARED_EDGES = 200
 _Edge = tuple[int, int]
 
 
-def is_learned(post: Posterior) -> bool:
+def is_learned(post: Subject) -> bool:
     """Say whether the posterior weighs several structures, or was given one."""
     candidates = post._state.setup.candidates
     return candidates is None or len(candidates) > 1
 
 
-def pairs(post: Posterior) -> list[links.Pair]:
+def pairs(post: Subject) -> list[links.Pair]:
     """Return each pair of variables that may be linked, the most probable first."""
     found: dict[frozenset[str], links.Pair] = {}
     edges = post.edges(threshold=links.LEAST_LISTED / 2)
@@ -49,13 +46,13 @@ def pairs(post: Posterior) -> list[links.Pair]:
     return sorted(found.values(), key=lambda pair: -round(pair.probability, 6))
 
 
-def graph(post: Posterior, found: Sequence[links.Pair]) -> Graph:
+def graph(post: Subject, found: Sequence[links.Pair]) -> Graph:
     """Return the graph that stands for a posterior."""
     draw = links.learned_graph if is_learned(post) else links.fixed_graph
     return draw(post.variables, found)
 
 
-def posterior_contrasts(post: Posterior, found: Sequence[links.Pair]) -> list[Contrast]:
+def posterior_contrasts(post: Subject, found: Sequence[links.Pair]) -> list[Contrast]:
     """Illustrate the strongest of the best structure's probable links."""
     belief = post._state
     domain, hidden = belief.domain, set(belief.cases.hidden if belief.cases else ())
@@ -126,7 +123,7 @@ def _contrast(domain: Domain, edge: _Edge, joints: Floats) -> Contrast:
     return Contrast(target.name, target.states[state], given.name, high, low, margin)
 
 
-def learned_tables(post: Posterior) -> tuple[list[tables.Excerpt], tuple[int, int]]:
+def learned_tables(post: Subject) -> tuple[list[tables.Excerpt], tuple[int, int]]:
     """Return each table's best-filled rows; and how many rows have few cases, out of how many."""
     belief, excerpts, thin, every = post._state, [], 0, 0
     domain = belief.domain

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from bnpost.core import wording as numbers
-from bnpost.report.drawing import Link
-from bnpost.report.page import Bar, Block, Graph, Paragraph, Row, Section, Table
+from bnpost.display.drawing import Link
+from bnpost.display.page import Bar, Block, Graph, Paragraph, Row, Section, Table
 
 MAX_DRAWN_VARIABLES = 300
 MAX_DRAWN_LINKS = 600

@@ -15,8 +15,8 @@ from bnpost.core import wording as numbers
 from bnpost.core.domain import Domain
 from bnpost.core.errors import BnpostError
 from bnpost.core.files import PathLike, as_path, write_atomically
-from bnpost.report.drawing import Link, draw
-from bnpost.report.images import Image, embed
+from bnpost.display.drawing import Link, draw
+from bnpost.display.images import Image, embed
 
 if TYPE_CHECKING:
     import jinja2
@@ -216,7 +216,7 @@ def _template(name: str) -> jinja2.Template:
     import jinja2
 
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("bnpost.report", "assets"),
+        loader=jinja2.PackageLoader("bnpost.display", "assets"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

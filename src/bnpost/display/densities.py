@@ -3,7 +3,6 @@
 import math
 import textwrap
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -13,23 +12,13 @@ from matplotlib.patches import Patch
 from bnpost.backends import arviz_figures
 from bnpost.conjugate.bernoulli import BernoulliPrior
 from bnpost.core.arrays import Floats
-from bnpost.report.charts import BLUE, INK, ORANGE, PALE
+from bnpost.display.charts import BLUE, INK, ORANGE, PALE
+from bnpost.display.samples import Samples
 
 _LOOKS = ((BLUE, "-"), (ORANGE, "--"), (INK, ":"), ("#009e73", "-."))
 
 
-@dataclass(frozen=True, eq=False)
-class Overlay:
-    """A sampler's draws (chain, draw), the edges of their bins, and the claimed density."""
-
-    title: str
-    draws: Floats
-    edges: Floats
-    points: Floats
-    density: Floats
-
-
-def overlays(panels: Sequence[Overlay], claim: str) -> Figure:
+def overlays(panels: Sequence[Samples]) -> Figure:
     """Draw each panel's samples by ArviZ, with the claim over them."""
     columns = min(len(panels), 2 if len(panels) == 4 else 3)
     rows = math.ceil(len(panels) / columns)
@@ -38,8 +27,8 @@ def overlays(panels: Sequence[Overlay], claim: str) -> Figure:
     for place, panel in enumerate(panels):
         axes = figure.add_subplot(rows, columns, place + 1)
         arviz_figures.histogram(axes, panel.draws, panel.edges, PALE)
-        axes.plot(panel.points, panel.density, color=ORANGE, lw=1.8)
-        title = textwrap.fill(panel.title, 38, max_lines=3, placeholder=" …")
+        axes.plot((panel.edges[1:] + panel.edges[:-1]) / 2, panel.density, color=ORANGE, lw=1.8)
+        title = textwrap.fill(panel.name, 38, max_lines=3, placeholder=" …")
         axes.set_title(title, size=9, parse_math=False)
         axes.locator_params(axis="x", nbins=4)
         axes.tick_params(labelsize=8)
@@ -48,6 +37,7 @@ def overlays(panels: Sequence[Overlay], claim: str) -> Figure:
         Line2D([], [], color="0.3", marker="o"),
         Line2D([], [], color=ORANGE),
     ]
+    claim = "closed form" if panels[0].closed else "Gibbs sampler"
     labels = ["PyMC's samples", "their mean and 95% interval", claim]
     figure.legend(keys, labels, loc="outside lower center", ncols=3, frameon=False, fontsize=9)
     return figure

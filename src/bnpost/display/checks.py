@@ -1,0 +1,51 @@
+"""Lay out the check of fit, a cross-validation, and the sensitivity to the prior."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from bnpost.core.wording import chance
+from bnpost.display import answers
+from bnpost.display.page import Block, Figure, Paragraph, Section
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure as Plot
+
+
+def sensitivity(table: pd.DataFrame, plot: Plot, notes: Sequence[str]) -> Section:
+    """Show how edges move with the weight of the prior."""
+    text = (
+        "The structure was learned again with the prior counted as more or fewer imagined cases "
+        "(its equivalent sample size). An arrow whose probability moves much rests on the prior."
+    )
+    shown = table.map(chance).rename(columns=lambda size: f"size {size:g}")
+    chart = Figure(plot, "The probability of the arrows that move most, at each size.")
+    blocks = [Paragraph(text), chart, answers.head(shown), *answers.notes(notes)]
+    return Section("How much does the prior matter?", blocks)
+
+
+def cross_validation(
+    target: str, summary: str, by_fold: pd.DataFrame, plot: Plot, notes: Sequence[str]
+) -> Section:
+    """Show how well a variable was predicted."""
+    caption = "Calibration. Where the probabilities can be trusted, the points lie on the diagonal."
+    folds = Section("Each fold", [answers.head(by_fold, rows=answers.MAX_ROWS)], folded=True)
+    blocks: list[Block] = [Paragraph(summary), Figure(plot, caption), folds]
+    title = f"How well is {target} predicted in new cases?"
+    return Section(title, [*blocks, *answers.notes(notes)])
+
+
+def fit(summary: str, table: pd.DataFrame, plot: Plot, notes: Sequence[str]) -> Section:
+    """Show which tables of counts the model misses."""
+    caption = (
+        "Cases were simulated from the model and counted, one or two variables at a time. These "
+        "are the counts that differ most from the real ones. A mark beyond its grey bar is more "
+        "than chance explains."
+    )
+    worst = answers.head(table[["first", "second", "flagged", "cell", "observed", "predicted"]])
+    cells = Section("The cell that is furthest off in each", [worst], folded=True)
+    blocks: list[Block] = [Paragraph(summary), Figure(plot, caption), cells]
+    return Section("Does the model fit?", [*blocks, *answers.notes(notes)])

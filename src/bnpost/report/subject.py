@@ -1,0 +1,36 @@
+"""What a report asks of a posterior. `Posterior` satisfies it."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import pandas as pd
+
+from bnpost.core.mixture import Ensemble
+from bnpost.families.state import PosteriorState
+from bnpost.results.answer import Answer
+from bnpost.results.check import Check
+from bnpost.results.fit_check import FitCheck
+
+
+class Subject(Protocol):
+    """A posterior's state, and those of its public questions that a report puts."""
+
+    _state: PosteriorState
+
+    @property
+    def _ensemble(self) -> Ensemble: ...
+
+    @property
+    def variables(self) -> list[str]: ...
+
+    def query(self, targets: str | Sequence[str], *, draws: int = ...) -> Answer: ...
+
+    def edges(self, *, threshold: float = ...) -> pd.DataFrame: ...
+
+    def edge_probabilities(self) -> pd.DataFrame: ...
+
+    def structures(self, k: int = ..., *, equivalent: bool = ...) -> pd.DataFrame: ...
+
+    def check(self, *, seed: int = ...) -> Check: ...
+
+    def check_fit(self, *, seed: int = ...) -> FitCheck: ...

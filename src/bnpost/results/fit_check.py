@@ -1,0 +1,71 @@
+"""What the check of fit returns. Each property hands out a fresh copy."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+import pandas as pd
+
+from bnpost.core.wording import counted
+from bnpost.display import checks, page
+from bnpost.results.noted import Noted, Shown
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FitCheck(Noted, Shown):
+    """How the real one- and two-way tables compare with those of replicated cases."""
+
+    _table: pd.DataFrame
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row per table, the worst first.
+
+        `first` and `second` are the variables (`second` is "" in a one-way table), and `cases`
+        counts the cases that show them. `discrepancy` is the real table's deviance G², `expected`
+        its mean in the replicates, and `limit` the value above which it is `flagged`. `p_value`
+        is the share of replicates that are as far off; `adjusted` is the share in which any table
+        is. `cell` is the cell furthest off, with its `observed` and `predicted` counts.
+        """
+        return self._table.copy()
+
+    @property
+    def missed(self) -> list[tuple[str, ...]]:
+        """The variables of each flagged table, the worst first."""
+        flagged = self._table[self._table["flagged"]]
+        pairs = zip(flagged["first"], flagged["second"], strict=True)
+        return [(first, second) if second else (first,) for first, second in pairs]
+
+    @property
+    def verdict(self) -> Literal["fits", "misfit"]:
+        """Whether no table is flagged ("fits"), or some are ("misfit")."""
+        return "misfit" if self._table["flagged"].any() else "fits"
+
+    @property
+    def summary(self) -> str:
+        """The verdict in plain words."""
+        tables = counted(len(self._table), "one- and two-way table")
+        if not (missed := self.missed):
+            return f"Cases drawn from the posterior look like the real ones in {tables}."
+        kind = "dependence between" if len(missed[0]) == 2 else "distribution of"
+        worst = self._table.iloc[0]
+        return (
+            f"The model fails to reproduce {len(missed):,} of {tables}. The worst is the {kind} "
+            f"{' and '.join(missed[0])}: {worst['cell']} occurs in "
+            f"{counted(worst['observed'], 'case')}, and the model expects "
+            f"{worst['predicted']:,.1f}."
+        )
+
+    def plot(self) -> "Figure":
+        """Draw the worst tables' discrepancies beside what chance allows."""
+        from bnpost.display import validation
+
+        return validation.fit_figure(self._table)
+
+    def __repr__(self) -> str:
+        return f"FitCheck({self.verdict}). {self.summary}"
+
+    def _section(self) -> page.Section:
+        return checks.fit(self.summary, self._table, self.plot(), self.notes)
