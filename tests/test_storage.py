@@ -139,7 +139,7 @@ def test_a_newer_version_is_refused(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(archive, "VERSION", archive.VERSION + 1)
         path = posterior("knowledge").save(tmp_path / "p.bnpost")
-    with pytest.raises(bp.BnpostError, match=r"format version 2.*Upgrade"):
+    with pytest.raises(bp.BnpostError, match=rf"format version {archive.VERSION + 1}.*Upgrade"):
         bp.load_posterior(path)
 
 
@@ -197,8 +197,8 @@ def test_a_version_1_posterior_with_missing_cells_and_bins_still_opens():
     assert stored.update(PATIENTS).n == 2 * len(PATIENTS)
 
 
-def test_the_format_has_a_place_for_every_field_of_the_records():
-    path = TESTS / "stored" / "missing-1.bnpost"
+def test_the_format_has_a_place_for_every_field_of_the_records(tmp_path):
+    path = bp.load_posterior(TESTS / "stored" / "missing-1.bnpost").save(tmp_path / "p.bnpost")
     with zipfile.ZipFile(path) as file:
         waiting = [(bp.load_posterior(path)._state, json.loads(file.read("manifest.json")))]
     for record, stored in waiting:

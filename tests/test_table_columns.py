@@ -1,8 +1,8 @@
 """What becomes of each column, and how later rows are read alike."""
 
-import json
 import warnings
 from collections import Counter
+from dataclasses import replace
 from datetime import date
 from decimal import Decimal
 
@@ -16,7 +16,6 @@ from tables import assert_same, read, said, tally
 import bnpost as bp
 from bnpost.core.cases import distinct, joined
 from bnpost.core.domain import MISSING, Domain, Variable
-from bnpost.core.reading import Reading
 from bnpost.io.cases import as_cases, encode_rows, more_cases
 
 pytestmark = pytest.mark.filterwarnings("ignore::bnpost.BnpostWarning")
@@ -274,12 +273,12 @@ def test_batches_add_up_to_the_whole(people):
     whole = read(people)
     first, second = people[:120], people[120:].rename(columns={"Age": "AGE "}).drop(columns="Name")
     assert_same(joined(more_cases(first, whole), more_cases(second, whole)), whole)
-    assert Reading.of(json.loads(json.dumps(whole.reading.plain()))) == whole.reading
+    assert_same(more_cases(read(first), whole), more_cases(first, whole))
     for batch, message in [
         (first.drop(columns="Sex"), "no column for 'Sex'"),
         (first.assign(count=2), "have 'count'"),
         (first.assign(Sex="x"), "no state 'x'"),
-        (read(first), "other bins"),
+        (replace(read(first), raw=None), "other bins"),
     ]:
         with pytest.raises(bp.BnpostError, match=message):
             more_cases(batch, whole)

@@ -122,7 +122,7 @@ class Study:
         asked = codes[fold.rows]
         asked[:, self.target] = MISSING
         frame = pd.DataFrame(index=self.rows.index[fold.rows])
-        held = Rows(asked, frame, fold.counts, None if marks is None else marks[fold.rows])
+        held = Rows(domain, asked, frame, fold.counts, None if marks is None else marks[fold.rows])
         answers = prediction.predict(post._context(), held, self.target, with_bounds=False)
         card, seen = domain.cards[self.target], self.scored_weights() > 0
         shares = np.bincount(self.actual[seen], weights[seen], card) + 1 / card

@@ -1,14 +1,21 @@
 """A table of cases, as integers."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bnpost.core.arrays import Bools, Codes, Floats, Ints, frozen
+from bnpost.core import numbers
+from bnpost.core.arrays import Bools, Codes, Floats, frozen
 from bnpost.core.domain import MISSING, Domain, State
+from bnpost.core.errors import BnpostError
+from bnpost.core.numbers import Numbers, Raw, RawColumns
 from bnpost.core.reading import Reading
+
+BINNED = "{!r} was binned by quantiles"  # how a note on default bins starts
+_WEIGHTED = "The survey weights were rescaled"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -20,7 +27,7 @@ class Cases:
     states : dict of str to list
         Each variable's states.
     n : int or float
-        The number of cases.
+        The number of cases; with survey weights, the effective number.
     notes : list of str
         What was binned, merged, left out or guessed while reading.
     """
@@ -28,7 +35,7 @@ class Cases:
     domain: Domain
     # Distinct rows in a canonical order, C-contiguous; a column per id; MISSING where not seen.
     codes: Codes
-    # How often each row occurred, above zero. Fractions are allowed in complete cases only.
+    # How often each row occurred, above zero. With survey weights they sum to the effective size.
     weights: Floats
     # True where an experiment set the cell; None if none did.
     intervened: Bools | None = None
@@ -36,6 +43,10 @@ class Cases:
     hidden: tuple[int, ...] = ()
     remarks: tuple[str, ...] = ()
     reading: Reading = field(default_factory=Reading)
+    # The numbers behind the bins; None if there are none, or if they are not known.
+    raw: Raw | None = None
+    # The sum of the survey weights as they were given; None without any.
+    weight_total: float | None = None
 
     def __post_init__(self) -> None:
         for array in (self.codes, self.weights, self.intervened):
@@ -59,9 +70,48 @@ class Cases:
         return list(self.remarks)
 
     @property
+    def binning_notes(self) -> list[str]:
+        """The notes on default bins, which do not concern a prior that sees the numbers."""
+        starts = tuple(BINNED.format(v.name) for v in self.domain.variables if v.bins and v.numeric)
+        return [note for note in self.remarks if note.startswith(starts)]
+
+    @property
     def complete(self) -> bool:
         """Whether every cell of every case is seen."""
         return not self.hidden and bool(np.min(self.codes, initial=0) != MISSING)
+
+    def numbers(self) -> Numbers:
+        """Return the distinct rows of numbers, in an order that depends on their values alone."""
+        return self._numbers
+
+    @cached_property
+    def _numbers(self) -> Numbers:
+        codes, weights, marks, raw = self.as_read()
+        values = numbers.as_values(self.domain, codes, raw)
+        kept, weights = numbers.gathered([*values.T, *(() if marks is None else marks.T)], weights)
+        return Numbers(values[kept], weights, None if marks is None else marks[kept])
+
+    def with_numbers(self, rows: Numbers) -> "Cases":
+        """Return other cases of the same variables, with the same options and notes."""
+        columns = dict(zip(self.domain.names, rows.values.T + 0.0, strict=True))
+        codes = np.column_stack(
+            [numbers.as_codes(v, columns[v.name]) for v in self.domain.variables]
+        )
+        found = distinct(self.domain, codes, rows.weights, rows.intervened, columns)
+        return replace(
+            found,
+            hidden=tuple(i for i in self.hidden if (codes[:, i] == MISSING).all()),
+            remarks=self.remarks,
+            reading=self.reading,
+            weight_total=self.weight_total and self.weight_total * found.n / self.n,
+        )
+
+    def as_read(self) -> tuple[Codes, Floats, Bools | None, RawColumns]:
+        """Return codes, weights, interventions and raw numbers, in rows that line up."""
+        if self.raw is None:
+            return self.codes, self.weights, self.intervened, {}
+        marks = None if self.intervened is None else self.intervened[self.raw.rows]
+        return self.codes[self.raw.rows], self.raw.weights, marks, self.raw.columns
 
     def summary(self) -> pd.DataFrame:
         """Say what became of each column.
@@ -69,14 +119,12 @@ class Cases:
         Returns
         -------
         DataFrame
-            A row per column, by name. `kind` is "states", "binned", "hidden", "left out", "counts"
-            or "interventions". `states` is their number, `missing` the number of cases with a
-            blank cell, and `detail` lists the states or says why the column was left out.
+            A row per column, by name. `kind` is "states", "binned", "hidden", "left out", "counts",
+            "weights" or "interventions". `states` is their number, `missing` the number of cases
+            with a blank cell, and `detail` lists the states or says why the column was left out.
         """
         rows = {self.domain.names[i]: self._describe(i) for i in self.domain.declared}
-        for kind in ("counts", "interventions"):
-            if (name := getattr(self.reading, kind)) is not None:
-                rows[name] = (kind, None, None, "")
+        rows |= {name: (kind, None, None, "") for kind, name in self.reading.roles.items()}
         for name, why in self.reading.left_out:
             rows.setdefault(name, ("left out", None, None, why))
         index = pd.Index(list(rows), name="column")
@@ -93,75 +141,120 @@ class Cases:
     def __repr__(self) -> str:
         gaps = "" if self.complete else ", incomplete"
         n, size = self.n, len(self.domain)
-        return f"Cases({n:,} case{'s' * (n != 1)} of {size:,} variable{'s' * (size != 1)}{gaps})"
+        count = f"{n:,}" if self.weight_total is None else f"{n:,.0f} effective"
+        return f"Cases({count} case{'s' * (n != 1)} of {size:,} variable{'s' * (size != 1)}{gaps})"
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
     """A table as integers, in its own order: what `predict` and its kin answer row by row."""
 
+    domain: Domain
     codes: Codes  # a column per id; MISSING for a blank cell or an absent column
     frame: pd.DataFrame  # as read
     weights: Floats
     intervened: Bools | None = None
+    raw: RawColumns = field(default_factory=dict)
 
     @property
     def index(self) -> pd.Index:
         """The rows' labels."""
         return self.frame.index
 
+    @cached_property
+    def values(self) -> Floats:
+        """The cells as `Numbers` holds them."""
+        return frozen(numbers.as_values(self.domain, self.codes, self.raw))
+
 
 def distinct(
-    domain: Domain, codes: Codes, weights: Floats | None = None, intervened: Bools | None = None
+    domain: Domain,
+    codes: Codes,
+    weights: Floats | None = None,
+    intervened: Bools | None = None,
+    raw: RawColumns | None = None,
 ) -> Cases:
     """Gather equal rows, drop those of weight zero, and sort the rest."""
+    raw = numbers.beyond_codes(domain, codes, raw) if raw else {}
     if weights is not None and not weights.all():
         kept = weights > 0
         codes, weights = codes[kept], weights[kept]
         intervened = None if intervened is None else intervened[kept]
+        raw = {name: column[kept] for name, column in raw.items()}
     if intervened is not None and not intervened.any():
         intervened = None
     digits: list[tuple[NDArray[np.int16 | np.bool_], int]]
     digits = [(column, card + 1) for column, card in zip(codes.T, domain.cards, strict=True)]
     if intervened is not None:
         digits += [(column, 2) for column in intervened.T if column.any()]
-    ranks = _ranks(digits, len(codes))
-    examples = np.empty(ranks.max(initial=-1) + 1, dtype=np.int64)
-    examples[ranks] = np.arange(len(ranks))
-    if weights is not None and (weights % 1).any():
-        order = np.argsort(weights)  # so that rounding does not depend on the order of the rows
-        ranks, weights = ranks[order], weights[order]
+    ranks = numbers.ranks(digits, len(codes))
+    examples, totals = numbers.tallied(ranks, weights)
+    each = np.broadcast_to(1.0, len(codes)) if weights is None else weights
     return Cases(
         domain,
         np.ascontiguousarray(codes, dtype=np.int16).take(examples, axis=0),
-        np.bincount(ranks, weights).astype(np.float64),
+        totals,
         None if intervened is None else np.ascontiguousarray(intervened[examples]),
+        raw=Raw(ranks, each, raw) if raw else None,
     )
 
 
-def _ranks(digits: list[tuple[NDArray[np.int16 | np.bool_], int]], size: int) -> Ints:
-    """Rank rows in dictionary order, given each column and how many values it can take."""
-    keys, span = np.zeros(size, dtype=np.int64), 1
-    for column, base in digits:
-        if span * base >= 2**62:
-            seen, keys = np.unique(keys, return_inverse=True)
-            if (span := len(seen)) == size:
-                return keys
-        keys *= base
-        keys += column
-        span *= base
-    return np.unique(keys, return_inverse=True)[1]
-
-
 def joined(first: Cases, second: Cases) -> Cases:
-    """Pool two batches that have the same domain."""
+    """Pool two batches. They have the same domain, except that the second may add states."""
+    domain = first.domain if first.domain == second.domain else second.domain
     both = (first, second)
-    marks = None
-    if first.intervened is not None or second.intervened is not None:
-        marks = np.concatenate(
-            [np.zeros(c.codes.shape, bool) if c.intervened is None else c.intervened for c in both]
+    codes, weights, marks, raws = zip(*(cases.as_read() for cases in both), strict=True)
+    raw = {
+        v.name: np.concatenate(
+            [
+                numbers.as_numbers(cases.domain.variables[i], own[:, i], columns)
+                for cases, own, columns in zip(both, codes, raws, strict=True)
+            ]
         )
-    codes = np.concatenate([cases.codes for cases in both])
-    pooled = distinct(first.domain, codes, np.concatenate([c.weights for c in both]), marks)
-    notes = tuple(dict.fromkeys(first.notes + second.notes))
-    return replace(pooled, hidden=first.hidden, remarks=notes, reading=first.reading)
+        for i, v in enumerate(domain.variables)
+        if any(v.name in columns for columns in raws)
+    }
+    pooled = np.concatenate(codes)
+    for i, (old, new) in enumerate(zip(first.domain.variables, domain.variables, strict=True)):
+        if old != new:
+            lookup = np.array([*map(new.code, old.states), MISSING])
+            pooled[: len(codes[0]), i] = lookup[codes[0][:, i]]
+    intervened = None
+    if any(each is not None for each in marks):
+        intervened = np.concatenate(
+            [np.zeros(c.shape, bool) if m is None else m for c, m in zip(codes, marks, strict=True)]
+        )
+    scales, total = _pooled_scales(first, second)
+    scaled = np.concatenate([w * scale for w, scale in zip(weights, scales, strict=True)])
+    cases = distinct(domain, pooled, scaled, intervened, raw)
+    notes = [n for n in dict.fromkeys(first.notes + second.notes) if not n.startswith(_WEIGHTED)]
+    return replace(
+        cases,
+        hidden=first.hidden,
+        remarks=(*notes, *weight_notes(cases.n, total)),
+        reading=first.reading,
+        weight_total=total,
+    )
+
+
+def _pooled_scales(first: Cases, second: Cases) -> tuple[list[float], float | None]:
+    """Return what turns each batch's weights into those of the pooled cases, and their raw sum."""
+    if not (first.n and second.n):
+        return [1, 1], first.weight_total or second.weight_total
+    if first.weight_total is None and second.weight_total is None:
+        return [1, 1], None
+    if first.weight_total is None or second.weight_total is None:
+        raise BnpostError(
+            "Only one of the earlier and the new cases has survey weights, so they cannot be "
+            "pooled. Give both a column of weights, on the same scale."
+        )
+    total = first.weight_total + second.weight_total
+    parts = [(first.weight_total / total, first.n), (second.weight_total / total, second.n)]
+    size = 1 / sum(share**2 / n for share, n in parts)
+    return [share * size / n for share, n in parts], total
+
+
+def weight_notes(size: float, total: float | None) -> tuple[str, ...]:
+    """Say what survey weights did to the number of cases, if there are any."""
+    note = f"{_WEIGHTED} to sum to Kish's effective sample size, which is {size:,.1f} cases."
+    return () if total is None else (note,)

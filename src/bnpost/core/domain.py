@@ -2,8 +2,9 @@
 
 from bisect import bisect_right
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from numbers import Real
 
 import pandas as pd
 
@@ -23,6 +24,9 @@ class Variable:
     states: tuple[State, ...]
     bins: Bins | None = None  # they are the first states
     missing_as_state: bool = False  # whether a blank cell is read as the last state
+    ordered: bool = field(default=False, compare=False)  # whether the states are rising levels
+    label: str | None = field(default=None, compare=False)
+    state_labels: Mapping[State, str] = field(default_factory=dict, compare=False)
 
     def __post_init__(self) -> None:
         if not self.states:
@@ -48,6 +52,25 @@ class Variable:
         """The code of a blank cell."""
         return len(self.states) - 1 if self.missing_as_state else MISSING
 
+    @cached_property
+    def numeric(self) -> bool:
+        """Whether its values are numbers or dates: it has bins, or every state is a number."""
+        numbers = (isinstance(s, Real) and not isinstance(s, bool) for s in self.states)
+        return not self.missing_as_state and (self.bins is not None or all(numbers))
+
+    @property
+    def title(self) -> str:
+        """What to call it for a reader."""
+        return self.label or self.name
+
+    def word(self, state: State) -> str:
+        """Return what to call a state for a reader."""
+        return self.state_labels.get(state, str(state))
+
+    def number(self, value: object) -> float | None:
+        """Return a raw value as a number, a date as seconds since 1970; None if it is neither."""
+        return position(value, self.bins.kind if self.bins else "number")
+
     def find(self, value: object) -> int | None:
         """Return the position of a state, or of the bin that holds a raw value, or else None."""
         try:
@@ -56,7 +79,7 @@ class Variable:
             return None
         if code is None and isinstance(value, str):
             code = self._codes.get(spelling.tidy(value))
-        if code is None and self.bins and (place := position(value, self.bins.kind)) is not None:
+        if code is None and self.bins and (place := self.number(value)) is not None:
             code = bisect_right(self.bins.cuts, place)
         return code
 

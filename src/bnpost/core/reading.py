@@ -1,8 +1,6 @@
 """How a table was read, so that later batches are read alike."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
@@ -11,6 +9,7 @@ class Reading:
 
     counts: str | None = None
     interventions: str | None = None
+    weights: str | None = None
     # Each column that is no variable, and why.
     left_out: tuple[tuple[str, str], ...] = ()
     # More spellings of a missing cell, each with its column, or with None for every column.
@@ -22,16 +21,12 @@ class Reading:
     decimal: str | None = None
     day_first: bool | None = None
 
+    @property
+    def roles(self) -> dict[str, str]:
+        """The columns that are about rows and are no variables, by the option that names them."""
+        named = {option: getattr(self, option) for option in ("counts", "weights", "interventions")}
+        return {option: name for option, name in named.items() if name is not None}
+
     def missing_in(self, column: str) -> list[str]:
         """Return the user's spellings of a missing cell that hold in one column."""
         return [text for where, text in self.na_values if where in (None, column)]
-
-    def plain(self) -> dict[str, Any]:
-        """Return the fields in a form that JSON can hold."""
-        return asdict(self)
-
-    @classmethod
-    def of(cls, plain: Mapping[str, Any]) -> "Reading":
-        """Rebuild the record from what `plain` returned."""
-        pairs = {key: tuple((a, b) for a, b in plain[key]) for key in ("left_out", "na_values")}
-        return cls(**{**plain, **pairs})

@@ -3,8 +3,6 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import Literal
 
-import numpy as np
-
 from bnpost.core.cases import Cases, Rows
 from bnpost.core.domain import Domain, State, Variable
 from bnpost.core.errors import BnpostError, listing, warn
@@ -30,6 +28,10 @@ def read_cases(
     missing_as_state: bool | Iterable[str] = False,
     hidden: Mapping[str, int | Iterable[State]] | None = None,
     interventions: str | None = None,
+    weights: str | None = None,
+    ordered: Iterable[str] | Mapping[str, Iterable[State]] = (),
+    labels: Mapping[str, str] | None = None,
+    state_labels: Mapping[str, Mapping[State, str]] | None = None,
     sheet: str | int | None = None,
     encoding: str | None = None,
     separator: str | None = None,
@@ -67,6 +69,16 @@ def read_cases(
         Variables that are never seen, with their states or the number of them.
     interventions : str, optional
         The column that names the variables that an experiment set in each row.
+    weights : str, optional
+        The column of survey weights. They are scaled to sum to Kish's effective sample size,
+        (Σw)² / Σw², so their own scale changes nothing.
+    ordered : list of str, or dict of str to list
+        Variables whose states are rising levels, or each with its levels in order. An ordered
+        Categorical or an Enum is ordered already.
+    labels : dict of str to str, optional
+        What a report calls each variable.
+    state_labels : dict of str to dict, optional
+        What a report calls each state, as in ``{"Survived": {0: "died", 1: "lived"}}``.
     sheet : str or int, optional
         A workbook's sheet, by name or by position from 0. The default is the first large one.
     encoding, separator, decimal : str, optional
@@ -93,6 +105,10 @@ def read_cases(
         missing_as_state=missing_as_state,
         hidden=hidden,
         interventions=interventions,
+        weights=weights,
+        ordered=ordered,
+        labels=labels,
+        state_labels=state_labels,
         sheet=sheet,
         encoding=encoding,
         separator=separator,
@@ -111,8 +127,16 @@ def prepare(data: object, plan: Plan) -> Table:
     return _table(data, plan.reading, plan.known.values())
 
 
-def as_cases(data: object, states: Domain | Mapping[str, Iterable[State]] | None = None) -> Cases:
-    """Accept any `data` argument. `states` are declared for those columns that it has."""
+def as_cases(
+    data: object,
+    states: Domain | Mapping[str, Iterable[State]] | None = None,
+    *,
+    binned: bool = True,
+) -> Cases:
+    """Accept any `data` argument. `states` are declared for those columns that it has.
+
+    Unless the model sees numbers `binned`, the default bins give no warning.
+    """
     known = (
         {v.name: v for v in states.variables} if isinstance(states, Domain) else declared(states)
     )
@@ -121,31 +145,42 @@ def as_cases(data: object, states: Domain | Mapping[str, Iterable[State]] | None
     if is_partitioned(data):
         source = Partitions(data)
         known = {name: known[name] for name in source.names if name in known}
-        return _announced(gather(source, Plan(known=known)))
+        return _announced(gather(source, Plan(known=known)), binned)
     table = _table(data, Reading(), known.values())
     known = {name: known[name] for name in table.names if name in known}
-    return _announced(build(table, Plan(known=known)))
+    return _announced(build(table, Plan(known=known)), binned)
 
 
-def more_cases(data: object, like: Cases) -> Cases:
-    """Read a later batch with the states, bins and options of an earlier one."""
+def more_cases(data: object, like: Cases, *, between: bool = False) -> Cases:
+    """Read a later batch with the states, bins and options of an earlier one.
+
+    With `between`, a number that is no state of its variable becomes one.
+    """
     if isinstance(data, Cases):
-        return batches.later_coded(data, like)
+        return batches.later_coded(data, like, between)
     if is_partitioned(data):
-        return _announced(gather_later(Partitions(data), like))
-    return _announced(batches.later_cases(_table(data, like.reading, like.domain.variables), like))
+        return _announced(gather_later(Partitions(data), like, between))
+    table = _table(data, like.reading, like.domain.variables)
+    return _announced(batches.later_cases(table, like, between))
 
 
 def encode_rows(
-    data: object, domain: Domain, like: Cases | None = None, *, skip: Collection[str] = ()
+    data: object,
+    domain: Domain,
+    like: Cases | None = None,
+    *,
+    skip: Collection[str] = (),
+    between: bool = False,
 ) -> Rows:
-    """Code a table's rows in their own order. The columns in `skip` are not read."""
+    """Code a table's rows in their own order. The columns in `skip` are not read.
+
+    With `between`, a number that is no state keeps its value and has the code of the nearest.
+    """
     if isinstance(data, Cases):
-        codes, marks = recoding.translate(data, domain, skip)
-        return Rows(codes, recoding.as_frame(data), np.array(data.weights), marks)
+        return recoding.as_rows(data, domain, skip, between)
     reading = like.reading if like else Reading()
     table = _table(data, reading, domain.variables)
-    rows, notes = batches.ordered_rows(table, domain, reading, skip)
+    rows, notes = batches.ordered_rows(table, domain, reading, skip, between)
     for note in notes:
         warn(note)
     return rows
@@ -164,9 +199,11 @@ def _table(data: object, reading: Reading, known: Iterable[Variable]) -> Table:
     return read_table(data, reading, verbatim)
 
 
-def _announced(cases: Cases) -> Cases:
+def _announced(cases: Cases, binned: bool = True) -> Cases:
+    quiet = () if binned else cases.binning_notes
     for note in cases.notes:
-        warn(note)
+        if note not in quiet:
+            warn(note)
     return cases
 
 

@@ -61,7 +61,7 @@ class Codebook:
             roles.refuse_unseen(Table(partition, somewhere), self.domain, codes, intervened)
         weights = row_counts(partition, self.counts)
         weights = np.ones(len(partition)) if weights is None else weights
-        return Rows(codes, partition, weights, intervened)
+        return Rows(self.domain, codes, partition, weights, intervened)
 
     def _locate(self, name: str, partition: pd.DataFrame) -> tuple[Ints, Ints]:
         values, picks = split(name, partition[name])
@@ -77,7 +77,8 @@ class Codebook:
 def distinct_rows(source: Partitions, book: Codebook) -> Cases:
     """Return the distinct rows and their counts."""
     cases = source.fold(book.needed, partial(_distinct, book=book), _joined)
-    return replace(book.like, codes=cases.codes, weights=cases.weights, intervened=cases.intervened)
+    like = book.like
+    return replace(cases, hidden=like.hidden, remarks=like.remarks, reading=like.reading)
 
 
 def family_counts(source: Partitions, book: Codebook, families: Sequence[Family]) -> list[Floats]:

@@ -36,11 +36,11 @@ def gather(source: Partitions, plan: Plan) -> Cases:
     return checked(coding.distinct_rows(source, settle(source, plan)))
 
 
-def gather_later(source: Partitions, like: Cases) -> Cases:
+def gather_later(source: Partitions, like: Cases, between: bool) -> Cases:
     """Return the distinct rows of a later batch, in the states and bins of an earlier one."""
 
     def read(table: Table, reading: Reading) -> Cases:
-        return batches.later_cases(table, replace(like, reading=reading))
+        return batches.later_cases(table, replace(like, reading=reading), between)
 
     book = _codebook(source, like.reading, dict(like.reading.left_out), read)
     return checked(coding.distinct_rows(source, book))
@@ -53,6 +53,11 @@ def _codebook(
     read: Callable[[Table, Reading], Cases],
 ) -> coding.Codebook:
     """Survey the columns, and let `read` settle them from a small table with the same margins."""
+    if reading.weights is not None:
+        raise BnpostError(
+            f"The survey weights in {reading.weights!r} cannot be read from partitions. Give the "
+            "table in memory."
+        )
     found = source.header.find([*filter(None, (reading.counts, reading.interventions)), *unread])
     counts, interventions = (found.get(n or "") for n in (reading.counts, reading.interventions))
     names = [name for name in source.names if name not in found.values()]

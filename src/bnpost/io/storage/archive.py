@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from bnpost.core.errors import BnpostError
 
 FORMAT = "bnpost posterior"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 2**32
 MAX_MANIFEST_BYTES = 2**27
 _MANIFEST = "manifest.json"
@@ -135,6 +135,10 @@ class Entry:
     def __getitem__(self, key: str) -> "Entry":
         self.require(key in self.of_type(dict), f"lacks {key!r}")
         return Entry(self.value[key], f"{self.place}.{key}", self._members)
+
+    def get(self, key: str, default: object = None) -> "Entry":
+        """Return an item that format version 1 lacks."""
+        return Entry(self.of_type(dict).get(key, default), f"{self.place}.{key}", self._members)
 
     def each(self, read: Callable[["Entry"], _Value]) -> tuple[_Value, ...]:
         """Read every item of a list."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from bnpost.core.arrays import Floats
 from bnpost.core.cases import Cases
-from bnpost.core.domain import Domain
+from bnpost.core.domain import Domain, Variable
 from bnpost.core.graph import Dag
 from bnpost.core.mixture import Mixture
 from bnpost.families.protocol import Prior
@@ -30,9 +30,17 @@ def posterior(state: PosteriorState) -> Tree:
 
 
 def _variables(domain: Domain) -> list[Tree]:
-    return [
-        {"name": domain.names[i], **states.describe(domain.variables[i])} for i in domain.declared
-    ]
+    return [_variable(domain.variables[i]) for i in domain.declared]
+
+
+def _variable(variable: Variable) -> Tree:
+    return {
+        "name": variable.name,
+        **states.describe(variable),
+        "ordered": variable.ordered,
+        "label": variable.label,
+        "state_labels": list(map(variable.state_labels.get, variable.states)),
+    }
 
 
 def _floats(array: Any) -> Floats:
@@ -50,7 +58,9 @@ def _cases(cases: Cases) -> Tree:
         "intervened": cases.intervened,
         "hidden": cases.hidden,
         "notes": cases.notes,
-        "reading": cases.reading.plain(),
+        "reading": asdict(cases.reading),
+        "raw": None if cases.raw is None else vars(cases.raw.canonical()),
+        "weight_total": cases.weight_total,
     }
 
 

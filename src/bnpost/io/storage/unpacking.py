@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from types import NoneType
 from typing import Any, cast, get_args
 
@@ -10,11 +10,12 @@ import numpy as np
 
 from bnpost.core import arguments
 from bnpost.core.cases import Cases
-from bnpost.core.domain import MISSING, Domain
+from bnpost.core.domain import MISSING, Domain, Variable
 from bnpost.core.graph import Dag, refuse_cycle
 from bnpost.core.knowledge import Constraints, Edge, StructurePrior
 from bnpost.core.limits import table_shape
 from bnpost.core.model import Model
+from bnpost.core.numbers import Raw, as_codes
 from bnpost.core.reading import Reading
 from bnpost.families.protocol import Prior
 from bnpost.families.state import Diagnostics, Learned, Method, PosteriorState, Ranking, Setup
@@ -41,9 +42,22 @@ def posterior(entry: Entry, priors: Priors) -> PosteriorState:
 
 
 def _domain(entry: Entry) -> Domain:
-    variables = entry.each(lambda item: states.restore(item["name"].text(), item.value))
+    variables = entry.each(_variable)
     entry.require(variables, "is empty")
     return Domain.of(variables)
+
+
+def _variable(entry: Entry) -> Variable:
+    variable = states.restore(entry["name"].text(), entry.value)
+    listed = entry.get("state_labels", [None] * len(variable.states))
+    words = listed.each(lambda word: word.maybe(Entry.text))
+    listed.require(len(words) == len(variable.states), "is not one for each state")
+    return replace(
+        variable,
+        ordered=entry.get("ordered", False).of_type(bool),
+        label=entry.get("label").maybe(Entry.text),
+        state_labels={s: word for s, word in zip(variable.states, words, strict=True) if word},
+    )
 
 
 def _texts(entry: Entry) -> tuple[str, ...]:
@@ -67,7 +81,31 @@ def _cases(entry: Entry, domain: Domain) -> Cases:
     )
     hidden = graphs.ids(entry["hidden"], len(domain))
     notes = _texts(entry["notes"])
-    return Cases(domain, codes, weights, intervened, hidden, notes, _reading(entry["reading"]))
+    total = entry.get("weight_total").maybe(Entry.number)
+    entry.get("weight_total").require(total is None or 0 < total < math.inf, "is out of range")
+    cases = Cases(domain, codes, weights, intervened, hidden, notes, _reading(entry["reading"]))
+    raw = entry.get("raw").maybe(lambda stored: _raw(stored, cases))
+    return replace(cases, raw=raw, weight_total=total)
+
+
+def _raw(entry: Entry, cases: Cases) -> Raw:
+    rows = entry["rows"].array(np.int64, None)
+    entry["rows"].require(((rows >= 0) & (rows < len(cases.codes))).all(), "is out of range")
+    weights = graphs.amounts(entry["weights"], len(rows))
+    totals = np.bincount(rows, weights, len(cases.codes))
+    right = weights.all() and np.allclose(totals, cases.weights, atol=0)
+    entry["weights"].require(right, "are not those of the cases")
+    columns = {}
+    for name in entry["columns"].of_type(dict):
+        stored, variable = (
+            entry["columns"][name],
+            cases.domain.variables[i := cases.domain.id(name)],
+        )
+        columns[name] = values = stored.array(np.float64, len(rows))
+        stored.require(variable.numeric, "belongs to no numeric variable")
+        right = np.isnan(values) | (as_codes(variable, values) == cases.codes[rows, i])
+        stored.require(right.all(), "does not fit the codes")
+    return Raw(rows, weights, columns)
 
 
 def _reading(entry: Entry) -> Reading:
@@ -75,6 +113,7 @@ def _reading(entry: Entry) -> Reading:
     return Reading(
         counts=entry["counts"].maybe(Entry.text),
         interventions=entry["interventions"].maybe(Entry.text),
+        weights=entry.get("weights").maybe(Entry.text),
         left_out=entry["left_out"].each(_edge),
         na_values=tuple((column.maybe(Entry.text), text.text()) for column, text in spellings),
         sheet=entry["sheet"].of_type(str, int, NoneType),

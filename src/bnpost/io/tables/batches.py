@@ -1,12 +1,12 @@
 """Read more rows by variables that are already settled: a later batch, or rows to predict."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
-from bnpost.core.arrays import Bools, Codes, Floats
-from bnpost.core.cases import Cases, Rows, distinct
+from bnpost.core.cases import Cases, Rows, distinct, weight_notes
 from bnpost.core.domain import Domain
 from bnpost.core.errors import BnpostError, listing, suggestion
 from bnpost.core.reading import Reading
@@ -17,15 +17,7 @@ from bnpost.io.tables.deciding import NO_VALUES
 from bnpost.io.tables.table import UNNAMED, Table
 
 
-@dataclass(frozen=True, eq=False)
-class _Coded:
-    codes: Codes
-    weights: Floats
-    intervened: Bools | None
-    notes: tuple[str, ...]
-
-
-def later_cases(table: Table, like: Cases) -> Cases:
+def later_cases(table: Table, like: Cases, between: bool = False) -> Cases:
     """Read a batch that must have a column for each variable that is not hidden."""
     columns, extra = _columns(table, like.domain, like.reading)
     hidden = {like.domain.names[i] for i in like.hidden}
@@ -33,12 +25,16 @@ def later_cases(table: Table, like: Cases) -> Cases:
     extra += sorted(hidden & columns.keys() - dict(like.reading.left_out).keys())
     columns = {name: column for name, column in columns.items() if name not in hidden}
     _refuse_other_columns(like, columns, extra)
-    coded = _coded(table, like.domain, like.reading, columns)
-    cases = distinct(like.domain, coded.codes, coded.weights, coded.intervened)
-    return checked(replace(cases, hidden=like.hidden, remarks=coded.notes, reading=like.reading))
+    rows, notes, total = _coded(table, like.domain, like.reading, columns, between)
+    cases = distinct(like.domain, rows.codes, rows.weights, rows.intervened, rows.raw)
+    remarks = (*notes, *weight_notes(cases.n, total))
+    cases = replace(
+        cases, hidden=like.hidden, remarks=remarks, reading=like.reading, weight_total=total
+    )
+    return checked(recoding.widened(cases) if between else cases)
 
 
-def later_coded(cases: Cases, like: Cases) -> Cases:
+def later_coded(cases: Cases, like: Cases, between: bool = False) -> Cases:
     """Take as a later batch cases that were read on their own."""
     seen = [name for i, name in enumerate(cases.domain.names) if i not in cases.hidden]
     expected = {name for i, name in enumerate(like.domain.names) if i not in like.hidden}
@@ -46,7 +42,8 @@ def later_coded(cases: Cases, like: Cases) -> Cases:
     # A column that is all blank is left out of a batch, and is all missing here.
     present = [*seen, *(name for name, why in cases.reading.left_out if why == NO_VALUES)]
     _refuse_other_columns(like, present, [name for name in seen if name not in expected])
-    return checked(replace(recoding.recoded(cases, like.domain), hidden=like.hidden))
+    cases = replace(recoding.recoded(cases, like.domain, between), hidden=like.hidden)
+    return checked(recoding.widened(cases) if between else cases)
 
 
 def _refuse_other_columns(like: Cases, present: Collection[str], extra: list[str]) -> None:
@@ -66,7 +63,7 @@ def _refuse_other_columns(like: Cases, present: Collection[str], extra: list[str
 
 
 def ordered_rows(
-    table: Table, domain: Domain, reading: Reading, skip: Collection[str]
+    table: Table, domain: Domain, reading: Reading, skip: Collection[str], between: bool = False
 ) -> tuple[Rows, list[str]]:
     """Code rows that may lack any columns, and return them with notes."""
     columns, extra = _columns(table, domain, reading)
@@ -76,27 +73,29 @@ def ordered_rows(
             f"None of the columns, {listing(extra)}, is a variable. {suggestion(extra[0], absent)}"
         )
     unread = {*skip, *dict(reading.left_out)}
-    coded = _coded(table, domain, reading, {n: c for n, c in columns.items() if n not in unread})
-    notes = list(coded.notes)
+    wanted = {name: column for name, column in columns.items() if name not in unread}
+    rows, notes, _ = _coded(table, domain, reading, wanted, between)
     if extra:
         unseen = [name for name in absent if name not in skip]
         lacking = f" There is no column for {listing(unseen)}." if unseen else ""
         notes.append(f"Columns that are no variables were not used: {listing(extra)}.{lacking}")
     frame = table.frame.rename(columns={columns[n]: n for n in domain.names if n in columns})
-    return Rows(coded.codes, frame, coded.weights, coded.intervened), notes
+    return replace(rows, frame=frame), notes
 
 
 def _columns(table: Table, domain: Domain, reading: Reading) -> tuple[dict[str, str], list[str]]:
     """Map the names that the first batch had to this table's, and list the other columns."""
-    special = [name for name in (reading.counts, reading.interventions) if name is not None]
-    columns = table.find([*domain.names, *special, *dict(reading.left_out)])
+    columns = table.find([*domain.names, *reading.roles.values(), *dict(reading.left_out)])
     expected = {*columns.values(), UNNAMED.format(0)}
     return columns, [name for name in table.names if name not in expected]
 
 
-def _coded(table: Table, domain: Domain, reading: Reading, columns: dict[str, str]) -> _Coded:
+def _coded(
+    table: Table, domain: Domain, reading: Reading, columns: dict[str, str], between: bool
+) -> tuple[Rows, list[str], float | None]:
+    """Return the rows without their frame, notes, and the sum of any survey weights."""
     reading = table.settled(reading)
-    coder = Coder(table, reading)
+    coder = Coder(table, reading, between)
     by_name = {
         variable.name: coder.codes(table.column(columns[variable.name]), variable)
         for variable in domain.variables
@@ -104,11 +103,12 @@ def _coded(table: Table, domain: Domain, reading: Reading, columns: dict[str, st
     }
     read = np.array([name in by_name for name in domain.names])
     codes = stacked(domain, by_name, len(table))
-    weights, marks = np.ones(len(table)), None
-    if reading.counts in columns:
-        weights = roles.read_counts(table, columns[reading.counts], reading)
+    counts = roles.read_counts(table, columns.get(reading.counts or ""), reading)
+    weights, total = roles.read_weights(table, columns.get(reading.weights or ""), reading, counts)
+    weights, marks = np.ones(len(table)) if weights is None else weights, None
     if reading.interventions in columns:
         marks = roles.read_interventions(table, columns[reading.interventions], reading, domain)
         marks &= read
         roles.refuse_unseen(table, domain, codes, marks)
-    return _Coded(codes, weights, marks, (*table.notes, *coder.notes()))
+    rows = Rows(domain, codes, pd.DataFrame(), weights, marks, coder.raw)
+    return rows, [*table.notes, *coder.notes()], total

@@ -2,16 +2,17 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from bnpost.core import progress
 from bnpost.core.arrays import Codes, Floats
-from bnpost.core.cases import Cases, distinct
+from bnpost.core.cases import Cases, distinct, weight_notes
 from bnpost.core.domain import MISSING, Domain, Variable
 from bnpost.core.errors import BnpostError, unknown
 from bnpost.core.reading import Reading
-from bnpost.io.tables import blanks, roles
+from bnpost.io.tables import blanks, describing, roles
 from bnpost.io.tables.coding import Coder
 from bnpost.io.tables.column import Column
 from bnpost.io.tables.deciding import Decision, decide
@@ -27,40 +28,41 @@ def build(table: Table, plan: Plan) -> Cases:
     plan = _matched(plan, table)
     reading = plan.reading
     local = replace(plan, reading=table.settled(reading))
-    weights = None
-    if reading.counts is not None:
-        weights = roles.read_counts(table, reading.counts, local.reading)
-    skipped = {reading.counts, reading.interventions, *plan.ignore}
+    counts = roles.read_counts(table, reading.counts, local.reading)
+    weights, total = roles.read_weights(table, reading.weights, local.reading, counts)
+    if weights is not None and not weights.all():
+        counts = np.where(weights > 0, 1.0 if counts is None else counts, 0.0)
+    skipped = {*reading.roles.values(), *plan.ignore}
     names = [name for name in table.names if name not in skipped]
-    decisions, coded, notes = _columns(table, names, weights, local)
+    coder = Coder(table, local.reading)
+    decisions, coded, notes = _columns(coder, names, counts, local)
     reading = _remembered(plan, decisions)
     variables = [decision.variable for decision in decisions.values() if decision.variable]
     if not variables or (not len(table) and len(variables) < len(names)):
         raise _nothing_to_learn(table, reading)
-    domain = Domain.of([*variables, *plan.hidden])
+    domain = Domain.of(describing.labelled(v, plan) for v in (*variables, *plan.hidden))
     codes = stacked(domain, coded, len(table))
     marks = None
     if reading.interventions is not None:
         marks = roles.read_interventions(table, reading.interventions, reading, domain)
         roles.refuse_unseen(table, domain, codes, marks)
     hidden = tuple(sorted(domain.id(variable.name) for variable in plan.hidden))
-    cases = distinct(domain, codes, weights, marks)
-    return checked(replace(cases, hidden=hidden, remarks=(*table.notes, *notes), reading=reading))
+    cases = distinct(domain, codes, weights, marks, coder.raw)
+    remarks = (*table.notes, *notes, *weight_notes(cases.n, total))
+    return checked(
+        replace(cases, hidden=hidden, remarks=remarks, reading=reading, weight_total=total)
+    )
 
 
 def _matched(plan: Plan, table: Table) -> Plan:
     """Refuse options that name no column, or that give one column two jobs."""
     reading = plan.reading
-    found = table.find(name for name in (reading.counts, reading.interventions) if name)
-    reading = replace(
-        reading,
-        counts=reading.counts and found.get(reading.counts, reading.counts),
-        interventions=reading.interventions
-        and found.get(reading.interventions, reading.interventions),
-    )
+    found = table.find(reading.roles.values())
+    named: dict[str, Any] = {role: found.get(name, name) for role, name in reading.roles.items()}
+    reading = replace(reading, **named)
+    hidden = {variable.name for variable in plan.hidden}
     jobs: dict[str, Collection[str | None]] = {
-        "counts=": [reading.counts],
-        "interventions=": [reading.interventions],
+        **{f"{role}=": [name] for role, name in named.items()},
         "ignore=": plan.ignore,
         "bins=": plan.bins,
         "states=": plan.known,
@@ -71,9 +73,11 @@ def _matched(plan: Plan, table: Table) -> Plan:
         "missing_as_state=": ()
         if isinstance(plan.missing_as_state, bool)
         else plan.missing_as_state,
+        "labels=": sorted(plan.labels.keys() - hidden),
+        "state_labels=": sorted(plan.state_labels.keys() - hidden),
     }
     columns, taken = set(table.names), dict[str, str]()
-    for option, names in (jobs | others).items():
+    for option, names in ({"ordered=": plan.ordered} | jobs | others).items():
         for name in (name for name in names if name is not None):
             if name not in columns:
                 raise unknown("column", name, table.names, option)
@@ -81,7 +85,7 @@ def _matched(plan: Plan, table: Table) -> Plan:
                 raise BnpostError(
                     f"{name!r} is named in both {taken[name]} and {option}. Choose one."
                 )
-    for name in (variable.name for variable in plan.hidden):
+    for name in sorted(hidden):
         if name in columns and name not in plan.ignore:
             raise BnpostError(
                 f"{name!r} is hidden, but the table has a column of that name. To do without the "
@@ -91,10 +95,10 @@ def _matched(plan: Plan, table: Table) -> Plan:
 
 
 def _columns(
-    table: Table, names: list[str], weights: Floats | None, plan: Plan
+    coder: Coder, names: list[str], weights: Floats | None, plan: Plan
 ) -> tuple[dict[str, Decision], dict[str, Codes], list[str]]:
     """Decide and code one column at a time, so that little is held at once."""
-    coder = Coder(table, plan.reading)
+    table = coder.table
     decisions, coded, notes = {}, {}, []
     with progress.task("Reading columns", len(names)) as advance:
         for name in names:
@@ -108,11 +112,16 @@ def _columns(
                         f"If {name!r} says how often each row occurred, pass counts={name!r}."
                     )
             if variable := decision.variable:
+                if name in plan.ordered and not (column.categorical or name in plan.known):
+                    variable, doubts = describing.in_order(variable)
+                    notes += doubts
+                if column.ordered or name in plan.ordered:
+                    variable = replace(variable, ordered=True)
                 column = column.without(blanks.named(column, decision.gaps))
                 coded[name] = codes = coder.codes(column, variable)
                 if _wants_missing_state(plan, name, codes):
                     variable, coded[name] = _with_missing_state(variable, codes)
-                    decision = replace(decision, variable=variable)
+                decision = replace(decision, variable=variable)
             decisions[name] = decision
             notes += decision.notes
             advance(1)
@@ -162,7 +171,8 @@ def _nothing_to_learn(table: Table, reading: Reading) -> BnpostError:
 
 def checked(cases: Cases) -> Cases:
     """Refuse fractions of cases with missing cells, which cannot be filled in case by case."""
-    if cases.reading.counts is not None and (cases.weights % 1).any() and not cases.complete:
+    counted = cases.reading.counts is not None and cases.weight_total is None
+    if counted and (cases.weights % 1).any() and not cases.complete:
         raise BnpostError(
             f"The counts in {cases.reading.counts!r} are not all whole numbers, which they must be "
             "when cells are missing or a variable is hidden. Round them, or pass "

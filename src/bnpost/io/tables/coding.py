@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bnpost.core import spelling
-from bnpost.core.arrays import Codes
+from bnpost.core import numbers, spelling
+from bnpost.core.arrays import Codes, Floats
 from bnpost.core.domain import MISSING, Variable
 from bnpost.core.errors import listing
 from bnpost.core.reading import Reading
@@ -22,22 +22,29 @@ class Coder:
 
     table: Table
     reading: Reading
+    between: bool = False  # whether a number that is no state is coded as the nearest one
+    raw: dict[str, Floats] = field(default_factory=dict)  # the numbers behind the codes
     _merged: dict[str, list[str]] = field(default_factory=dict)
     _gaps: dict[str, list[str]] = field(default_factory=dict)
 
     def codes(self, column: Column, variable: Variable) -> Codes:
         """Return each row's code, or refuse a value that is no state."""
         lookup = np.full(len(column.values), _OPEN, dtype=np.int16)
-        if variable.bins:
-            places = measures.positions(column, variable.bins.kind, self.reading)
-            lookup[:] = np.searchsorted(variable.bins.cuts, places, side="right")
-            lookup[np.isnan(places)] = _OPEN
-        lookup[blanks.named(column, self.reading.missing_in(variable.name))] = variable.blank
+        missing = blanks.named(column, self.reading.missing_in(variable.name))
+        if variable.bins or (self.between and variable.numeric):
+            kind = variable.bins.kind if variable.bins else "number"
+            places = np.where(missing, np.nan, measures.positions(column, kind, self.reading)) + 0.0
+            lookup = np.where(np.isnan(places), lookup, numbers.nearest(variable, places))
+            self.raw[variable.name] = column.spread(places, np.nan)
+        lookup[missing] = variable.blank
         if len(waiting := np.flatnonzero(lookup == _OPEN).tolist()):
             items = column.items()
             for i in waiting:
                 code = variable.find(items[i])
                 lookup[i] = self._loosely(column, i, items[i], variable) if code is None else code
+        if not variable.bins and variable.name in self.raw:  # True is the state 1, but no number
+            own = numbers.as_numbers(variable, lookup, {})
+            self.raw[variable.name] = column.spread(np.where(np.isnan(places), own, places), np.nan)
         if variable.blank == MISSING and np.array_equal(lookup, np.arange(len(lookup))):
             return column.picks.astype(np.int16)
         return column.spread(lookup, variable.blank)

@@ -23,6 +23,7 @@ class Column:
     values: NDArray[Any]  # numbers, datetime64, or Python objects
     picks: NDArray[np.signedinteger[Any]]
     categorical: bool = False
+    ordered: bool = False
 
     @classmethod
     def of(cls, name: str, series: "pd.Series[Any]", *, packed: bool = False) -> "Column":
@@ -32,7 +33,9 @@ class Column:
             if packed:
                 column = cls(name, _plain(array.categories), array.codes)
                 return column.without(column.totals(None) == 0)
-            return cls(name, objects(array.categories.tolist()), array.codes, categorical=True)
+            return cls(
+                name, objects(array.categories.tolist()), array.codes, True, bool(array.ordered)
+            )
         if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iu" and len(series):
             numbers = series.to_numpy()
             low, high = int(numbers.min()), int(numbers.max())

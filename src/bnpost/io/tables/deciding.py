@@ -10,6 +10,7 @@ import numpy as np
 from bnpost.core import spelling
 from bnpost.core.arrays import Floats
 from bnpost.core.bins import Bins, Kind
+from bnpost.core.cases import BINNED
 from bnpost.core.domain import State, Variable
 from bnpost.core.errors import BnpostError, listing
 from bnpost.io.tables import blanks, cutting, measures
@@ -114,7 +115,8 @@ def _many_valued(
 
 def _told(name: str, bins: Bins, gaps: list[str]) -> tuple[str, ...]:
     binned = (
-        f"{name!r} was binned by quantiles into {listing(bins.labels())}. "
+        f"{BINNED.format(name)} into {listing(bins.labels())}. A prior over tables sees only the "
+        "bins; bp.Regression() uses the values, and shows its answers in these bands. "
         f"bins={{{name!r}: ...}} sets the bins, and keep=[{name!r}] keeps its values."
     )
     if not gaps:

@@ -25,6 +25,10 @@ _COLUMN_OPTIONS = (
     "missing_as_state",
     "hidden",
     "interventions",
+    "weights",
+    "ordered",
+    "labels",
+    "state_labels",
 )
 _FILE_OPTIONS = ("sheet", "encoding", "separator", "decimal", "day_first")
 
@@ -40,6 +44,9 @@ class Plan:
     keep: tuple[str, ...] = ()
     missing_as_state: bool | tuple[str, ...] = False
     hidden: tuple[Variable, ...] = ()
+    ordered: tuple[str, ...] = ()
+    labels: Mapping[str, str] = field(default_factory=dict)
+    state_labels: Mapping[str, Mapping[object, str]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, **given: Any) -> "Plan":
@@ -48,25 +55,46 @@ class Plan:
         for name in given:
             arguments.choice("option", name, list(options))
         options.update(given)
-        counts, interventions, gaps = (
-            options[name] for name in ("counts", "interventions", "missing_as_state")
-        )
+        gaps, ordered = options["missing_as_state"], options["ordered"]
+        roles: dict[str, Any] = {
+            role: _label(role, options[role])
+            for role in ("counts", "weights", "interventions")
+            if options[role] is not None
+        }
         reading = Reading(
-            counts=None if counts is None else _label("counts", counts),
-            interventions=None if interventions is None else _label("interventions", interventions),
+            **roles,
             na_values=_missing_spellings(options["na_values"]),
             **{name: options[name] for name in _FILE_OPTIONS},
         )
         _check_file_options(reading)
+        known = declared(options["states"])
+        for name, levels in declared(ordered if isinstance(ordered, Mapping) else None).items():
+            if known.setdefault(name, levels) != levels:
+                raise BnpostError(f"states= and ordered= give {name!r} different levels. Keep one.")
+        labels = _by_name("labels", options["labels"], "{'PE': 'Encouraged by parents'}")
+        words = _by_name("state_labels", options["state_labels"], "{'Ill': {0: 'no', 1: 'yes'}}")
         return cls(
             reading,
-            declared(options["states"]),
+            known,
             _bin_rules(options["bins"]),
             _labels("ignore", options["ignore"]),
             _labels("keep", options["keep"]),
             gaps if isinstance(gaps, bool) else _labels("missing_as_state", gaps),
             _hidden_variables(options["hidden"]),
+            _labels("ordered", ordered),
+            _words("labels", labels),
+            {name: _words(f"The state_labels of {name!r}", each) for name, each in words.items()},
         )
+
+
+def _words(what: str, given: object) -> dict[Any, str]:
+    """Accept {name or state: text}."""
+    if not isinstance(given, Mapping):
+        raise BnpostError(f"{what} must be a dict such as {{0: 'no'}}, not {_brief(given)}.")
+    for key, words in given.items():
+        if not (isinstance(words, str) and words.strip()):
+            raise BnpostError(f"{what} must give {key!r} some text, not {_brief(words)}.")
+    return dict(given)
 
 
 def _label(option: str, value: object) -> str:

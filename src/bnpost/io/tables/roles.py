@@ -1,4 +1,4 @@
-"""The two columns that are about rows: how often each occurred, and what was set in it."""
+"""The columns that are about rows: their counts and weights, and what was set in them."""
 
 import re
 from collections.abc import Iterable
@@ -20,24 +20,53 @@ _NOTHING_SET = {text.casefold() for text in blanks.USUAL} | {"none", "observatio
 _JOINTS = ("[,;|]", "[+&/]| and ", " ")
 
 
-def read_counts(table: Table, name: str, reading: Reading) -> Floats:
-    """Return how often each row occurred."""
-    column = table.column(name)
-    counts = column.spread(measures.positions(column, "number", reading), np.nan)
-    good = np.isfinite(counts) & (counts >= 0)
-    if not good.all():
-        row = int(good.argmin())
-        pick = column.picks[row]
-        found = "is missing" if pick < 0 else f"is {column.items()[pick]!r}"
-        raise BnpostError(
-            f"The count in column {name!r}, {table.place(row)}, {found}. A count must be a finite "
-            "number, zero or more."
-        )
+def read_counts(table: Table, name: str | None, reading: Reading) -> Floats | None:
+    """Return how often each row occurred, or None if no column says."""
+    if name is None:
+        return None
+    counts = _amounts(table, name, reading, "count")
     if counts.max(initial=0) > _MAX_CASES or counts.sum() > _MAX_CASES:
         raise BnpostError(
             f"The counts in {name!r} add up to more than the limit of {_MAX_CASES:,}."
         )
     return counts
+
+
+def read_weights(
+    table: Table, name: str | None, reading: Reading, counts: Floats | None
+) -> tuple[Floats | None, float | None]:
+    """Return what each row counts for, and the sum of the survey weights if there are any.
+
+    They are scaled to sum to (Σw)² / Σw², the effective size of Kish (1965), *Survey Sampling*.
+    """
+    if name is None or not len(table):
+        return counts, None
+    given = _amounts(table, name, reading, "weight")
+    counts = np.ones(len(table)) if counts is None else counts
+    given = np.where(counts > 0, given, 0)
+    if not (largest := float(given.max())):
+        raise BnpostError(f"The weights in {name!r} are all zero, so there are no cases.")
+    shares = given / largest
+    # Sorted, so that rounding does not depend on the order of the rows.
+    total, squares = (float(np.sort(counts * shares**power).sum()) for power in (1, 2))
+    if np.isinf(total * largest):
+        raise BnpostError(f"The weights in {name!r} are too large to add up. Scale them down.")
+    return counts * shares * (total / squares), total * largest
+
+
+def _amounts(table: Table, name: str, reading: Reading, what: str) -> Floats:
+    column = table.column(name)
+    amounts = column.spread(measures.positions(column, "number", reading), np.nan)
+    good = np.isfinite(amounts) & (amounts >= 0)
+    if not good.all():
+        row = int(good.argmin())
+        pick = column.picks[row]
+        found = "is missing" if pick < 0 else f"is {column.items()[pick]!r}"
+        raise BnpostError(
+            f"The {what} in column {name!r}, {table.place(row)}, {found}. A {what} must be a "
+            "finite number, zero or more."
+        )
+    return amounts
 
 
 def read_interventions(table: Table, name: str, reading: Reading, domain: Domain) -> Bools:
