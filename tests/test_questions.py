@@ -15,7 +15,7 @@ from scipy import stats
 
 import bnpost as bp
 from bnpost.backends import pgmpy_queries
-from bnpost.inference import plan
+from bnpost.inference import contraction, plan
 from bnpost.inference.marginal import marginal
 from bnpost.inference.sampling import sample
 
@@ -45,6 +45,13 @@ def test_a_query_goes_through_pgmpy_and_equals_our_contraction(monkeypatch):
     for name, ours in net.marginals(given=given).items():
         assert_allclose(net.query(name, given=given).probability, ours.probability)
     assert len(calls) == 60 - len(given)
+
+
+def test_pgmpy_alone_computes_a_query_whose_evidence_is_surely_possible(monkeypatch):
+    monkeypatch.setattr(contraction, "joint", None)
+    net = star([[[0.6, 0.4], [0.3, 0.7]]] * 2)
+    answer = net.query("C", given={"F0": "yes"}, soft={"F1": [1, 0]})
+    assert answer.probability["a"] == pytest.approx(0.36 / 0.45)
 
 
 def test_two_identical_factors_both_count():

@@ -13,7 +13,16 @@ from oracle import Oracle
 
 import bnpost as bp
 from bnpost.families.tables import parameters
-from bnpost.inference import averaging, batches, contraction, crowd, explanation, plan, rows, stack
+from bnpost.inference import (
+    averaging,
+    batches,
+    compiled_batch,
+    contraction,
+    explanation,
+    factor_batch,
+    rows,
+    weighting,
+)
 
 CLOSE = {"rtol": 1e-9, "atol": 1e-12}
 
@@ -126,10 +135,10 @@ ROUTES = {
     "usual": [],
     "graph by graph": [(batches, "_UNION_CELLS", 0), (batches, "_FEW_GRAPHS", 10**6)],
     "compiled": COMPILED,
-    "compiled in a small space": [*COMPILED, (crowd, "BATCH_CELLS", 2**7)],
-    "compiled, then logarithms": [*COMPILED, (crowd, "LEAST_SAFE", 1e-3)],
+    "compiled in a small space": [*COMPILED, (compiled_batch, "BATCH_CELLS", 2**7)],
+    "compiled, then logarithms": [*COMPILED, (compiled_batch, "LEAST_SAFE", 1e-3)],
     "small batches": [(batches, "BATCH_CELLS", 2**15), (averaging, "BATCH_CELLS", 2**11)],
-    "in lots": [(averaging, "_LOT_CELLS", 2**10), (parameters, "_KEPT_CELLS", 0)],
+    "in chunks": [(averaging, "HELD_CELLS", 2**10), (parameters, "_KEPT_CELLS", 0)],
     "logarithms": [(contraction, "LEAST_SAFE", 2.0)],
     "own blocks": [(rows, "_LEAST_ROWS", 2), (rows, "_LEAST_PAIRS", 2)],
 }
@@ -144,16 +153,6 @@ def test_posteriors_equal_the_sum_over_structures(learned, check, route, monkeyp
         check(*learned, np.random.default_rng(seed), draws=20)
 
 
-def test_the_second_elimination_order_gives_the_same_answers(monkeypatch):
-    def by_elimination(scopes, keep, cards):
-        return plan._measured(plan._elimination(scopes, keep, cards), scopes, keep, cards)
-
-    monkeypatch.setattr(batches, "plan", by_elimination)
-    for seed in range(40):
-        spec = random_network(seed, size=7, zeros=0.2)
-        CHECKS[seed % 3](bp.Network(**spec), Oracle([spec]), np.random.default_rng(seed))
-
-
 def test_a_climbed_explanation_says_so_and_no_single_change_beats_it(learned, monkeypatch):
     posterior, oracle = learned
     monkeypatch.setattr(explanation, "_MOST_TRIED", 0)
@@ -165,16 +164,16 @@ def test_a_climbed_explanation_says_so_and_no_single_change_beats_it(learned, mo
         assert states[oracle.query([name], given=others, soft=soft).argmax()] == best.states[name]
 
 
-def test_a_crowd_of_graphs_that_is_too_much_work_is_refused(learned, monkeypatch):
-    for setting in [*COMPILED, (batches, "MAX_CROWD_CELLS", 50)]:
+def test_many_graphs_that_are_too_much_work_are_refused(learned, monkeypatch):
+    for setting in [*COMPILED, (batches, "MAX_WORK_CELLS", 50)]:
         monkeypatch.setattr(*setting)
     with pytest.raises(bp.BnpostError, match=r"different networks.*method='weighting'"):
         learned[0].query("V0")
 
 
-def test_weighting_in_lots_meets_the_sum_over_structures(learned, monkeypatch):
+def test_weighting_in_small_batches_meets_the_sum_over_structures(learned, monkeypatch):
     posterior, oracle = learned
-    monkeypatch.setattr(averaging, "_LOT_CELLS", 2**6)
+    monkeypatch.setattr(weighting, "BATCH_CELLS", 2**9)
     given = {"V1": oracle.states["V1"][0]}
     answer = posterior.query("V0", given=given, method="weighting", samples=20_000, draws=5)
     assert (abs(answer.probability - oracle.query(["V0"], given=given)) < 4 * answer.error).all()
@@ -205,6 +204,6 @@ def test_only_the_rows_in_use_of_a_vast_table_are_made(vast):
 
 
 def test_tables_that_would_not_fit_are_refused(vast, monkeypatch):
-    monkeypatch.setattr(stack, "MAX_TOTAL_CELLS", 2**23)
+    monkeypatch.setattr(factor_batch, "MAX_TOTAL_CELLS", 2**23)
     with pytest.raises(bp.BnpostError, match=r"hold 16,777,2\d\d cells; the limit is 8,388,608"):
         vast[1].query("V0")

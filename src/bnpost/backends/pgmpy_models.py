@@ -1,38 +1,47 @@
 """Networks as pgmpy's objects, and d-separation."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from bnpost.core.arrays import Floats
 from bnpost.core.errors import BnpostError
 from bnpost.core.graph import Dag
 from bnpost.core.model import Model
 
+Families = Mapping[Any, tuple[Sequence[Any], Floats]]
+"""Each variable's parents, and its table with the axes (*parents, child)."""
 
-def to_pgmpy(model: Model, *, ids: bool = False) -> Any:
-    """Build a `DiscreteBayesianNetwork`. With `ids`, variables and states are their numbers."""
+
+def to_pgmpy(model: Model) -> Any:
+    """Build a `DiscreteBayesianNetwork` with the model's names and states."""
+    names = model.domain.names
+    families = {
+        names[v]: ([names[parent] for parent in model.dag.parents[v]], model.tables[v])
+        for v in model.domain.declared
+    }
+    return network_of(families, {each.name: each.states for each in model.domain.variables})
+
+
+def network_of(families: Families, states: Mapping[Any, Sequence[Any]]) -> Any:
+    """Build a `DiscreteBayesianNetwork`."""
     from pgmpy.factors.discrete import TabularCPD
     from pgmpy.models import DiscreteBayesianNetwork
 
-    domain = model.domain
-    names = range(len(domain)) if ids else domain.names
-    states = [range(len(v.states)) if ids else v.states for v in domain.variables]
-    order = range(len(domain)) if ids else domain.declared
     network = DiscreteBayesianNetwork()
-    network.add_nodes_from(names[i] for i in order)
-    network.add_edges_from([(names[p], names[i]) for i in order for p in model.dag.parents[i]])
-    for child in order:
-        parents = model.dag.parents[child]
-        table = TabularCPD(
-            names[child],
-            domain.cards[child],
-            model.tables[child].reshape(-1, domain.cards[child]).T.copy(),
-            evidence=[names[p] for p in parents],
-            evidence_card=[domain.cards[p] for p in parents],
-            state_names={names[v]: list(states[v]) for v in (child, *parents)},
+    network.add_nodes_from(families)
+    network.add_edges_from([(p, child) for child, each in families.items() for p in each[0]])
+    for child, (parents, table) in families.items():
+        cpd = TabularCPD(
+            child,
+            table.shape[-1],
+            table.reshape(-1, table.shape[-1]).T.copy(),
+            evidence=list(parents),
+            evidence_card=table.shape[:-1],
+            state_names={v: list(states[v]) for v in (child, *parents)},
         )
-        network.add_cpds(table)
+        network.add_cpds(cpd)
     return network
 
 

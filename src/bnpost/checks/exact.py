@@ -8,8 +8,6 @@ from scipy.special import gammaln, softmax
 from bnpost.backends.pgmpy_queries import eliminate
 from bnpost.checks.comparison import Comparison
 from bnpost.checks.likelihood import Likelihood
-from bnpost.core.domain import Domain
-from bnpost.core.graph import Dag
 from bnpost.core.mixture import Ensemble
 from bnpost.core.model import Model
 from bnpost.families.state import PosteriorState
@@ -69,7 +67,9 @@ def answers(
         state = int(model.tables[child].reshape(-1, domain.cards[child]).min(axis=0).argmax())
         logs = average(held, Targets((parent,)), Evidence({child: np.array([state])}))[:, 0]
         claimed = softmax(logs)
-        found = eliminate(_part(model, kept), [kept.index(parent)], {kept.index(child): state})
+        found = eliminate(
+            {v: (dag.parents[v], model.tables[v]) for v in kept}, [parent], {child: state}
+        )
         cell = int(np.abs(claimed - found).round(12).argmax())
         name = f"P({likelihood.finding(parent, cell)} | {likelihood.finding(child, state)})"
         numbers = claimed[cell], found[cell], 1e-9
@@ -87,10 +87,3 @@ def _mean_model(likelihood: Likelihood) -> Model:
         total = (alphas + counts).reshape(likelihood.shape(child))
         tables.append(total / total.sum(axis=-1, keepdims=True))
     return Model(likelihood.domain, likelihood.dag, tuple(tables))
-
-
-def _part(model: Model, kept: list[int]) -> Model:
-    """Return the network of some variables, sorted, that include all their own parents."""
-    domain = Domain.of(model.domain.variables[v] for v in kept)
-    dag = Dag(tuple(tuple(kept.index(p) for p in model.dag.parents[v]) for v in kept))
-    return Model(domain, dag, tuple(model.tables[v] for v in kept))

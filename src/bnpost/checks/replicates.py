@@ -1,17 +1,15 @@
 """Tables of cases that the posterior could have made, counted two variables at a time."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bnpost.core.arrays import Bools, Codes
+from bnpost.core.arrays import Codes
 from bnpost.core.cases import Cases
 from bnpost.core.domain import MISSING
 from bnpost.core.mixture import Ensemble
-from bnpost.inference.draws import dirichlet
-from bnpost.inference.sampling import choose
+from bnpost.inference.sampling import forward
 
 Counts = NDArray[np.int32]
 
@@ -21,7 +19,7 @@ class Design:
     """The cases to imitate, one by one. Arrays have the axes (variable, case)."""
 
     codes: Codes
-    intervened: Bools | None
+    forced: Codes | None  # the states that experiments set, and MISSING elsewhere
     watched: tuple[int, ...]  # the variables whose tables are counted
     cards: tuple[int, ...]  # of the watched variables
 
@@ -33,14 +31,17 @@ class Design:
         ends = cases.weights.cumsum()
         picks = np.sort(rng.choice(round(ends[-1]), size, replace=False))
         rows = ends.searchsorted(picks + 0.5)
-        marks = None if cases.intervened is None else cases.intervened[rows].T.copy()
+        codes = cases.codes[rows].T.copy()
+        marks = cases.intervened
+        forced = None if marks is None else np.where(marks[rows].T, codes, np.int16(MISSING))
         cards = tuple(cases.domain.cards[v] for v in watched)
-        return cls(cases.codes[rows].T.copy(), marks, watched, cards)
+        return cls(codes, forced, watched, cards)
 
     def tables(self, codes: Codes) -> Counts:
         """Count every pair of watched states, leaving out the cells that the real cases lack.
 
         The block of two variables is their two-way table; the diagonal holds the one-way tables.
+        All pairs are counted at once on bitsets: one call of `count` for each is far slower.
         """
         size = codes.shape[1]
         packed = np.zeros((sum(self.cards), -(-size // 64) * 8), np.uint8)
@@ -62,25 +63,7 @@ def replicate(ensemble: Ensemble, design: Design, seed: np.random.SeedSequence) 
     rng = np.random.default_rng(seed)
     mixture = ensemble.mixture
     member = rng.choice(len(mixture), p=mixture.weights)
-    dag = mixture.dag(member)
-    codes = np.empty_like(design.codes)
-    for child in dag.order:
-        family, parents = int(mixture.members[member, child]), dag.parents[child]
-        shape = [ensemble.cards[parent] for parent in parents]
-        rows = np.zeros(codes.shape[1], np.int64)
-        for parent in parents:
-            rows *= ensemble.cards[parent]
-            rows += codes[parent]
-        if parents and math.prod(shape) > len(rows):  # draw only the rows that some case reads
-            occurring, rows = np.unique(rows, return_inverse=True)
-            settings = dict(zip(parents, np.unravel_index(occurring, shape), strict=True))
-            versions = ensemble.parameters.at(family, settings)
-        else:
-            versions = ensemble.parameters(family)
-        parameters = versions[mixture.versions[member, child]]
-        table = dirichlet(parameters.reshape(-1, ensemble.cards[child]), rng)
-        codes[child] = choose(table, rows, rng)
-        if design.intervened is not None:
-            was_set = design.intervened[child] & (design.codes[child] != MISSING)
-            np.copyto(codes[child], design.codes[child], where=was_set)
+    network = mixture.members[member], mixture.versions[[member]]
+    cases = np.zeros(design.codes.shape[1], np.int64)
+    codes, _ = forward(ensemble, *network, cases, rng, drawn=True, forced=design.forced)
     return design.tables(codes)

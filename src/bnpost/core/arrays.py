@@ -1,4 +1,4 @@
-"""Names for array types, and read-only arrays."""
+"""Names for array types, and small tools for arrays."""
 
 from typing import Any, TypeVar
 
@@ -18,3 +18,15 @@ def frozen(array: _Array) -> _Array:
     """Make an array that we own read-only, and return it."""
     array.setflags(write=False)
     return array
+
+
+def occurring(numbers: Ints, size: int) -> tuple[Ints, Ints]:
+    """Return sorted values that include all these numbers below `size`, and each number's place.
+
+    There are no more values than numbers.
+    """
+    if size <= len(numbers):
+        return np.arange(size), numbers
+    if len(numbers) == 1:
+        return numbers, np.zeros(1, np.int64)
+    return np.unique(numbers, return_inverse=True)

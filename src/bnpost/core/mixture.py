@@ -1,12 +1,13 @@
 """Many networks at once, with the families that they share stored once."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
-from bnpost.core.arrays import Floats, Ints
+from bnpost.core.arrays import Codes, Floats, Ints, occurring
 from bnpost.core.graph import Dag, Family
 from bnpost.core.model import Model
 
@@ -70,7 +71,7 @@ class Parameters(Protocol):
 def rows_at(table: Floats, parents: tuple[int, ...], settings: Mapping[int, Ints]) -> Floats:
     """Take distinct settings of some parents, as (version, setting, *other parents, child)."""
     axes = [1 + parents.index(v) for v in settings]
-    moved = np.moveaxis(table, axes, range(len(axes)))
+    moved = table.transpose(*axes, *[axis for axis in range(table.ndim) if axis not in axes])
     return moved[tuple(settings.values())].swapaxes(0, 1)
 
 
@@ -90,6 +91,23 @@ class Ensemble:
     def of(cls, model: Model) -> "Ensemble":
         """Wrap one network whose tables are known."""
         return cls(model.domain.cards, Mixture.of([model.dag]), _Tables(model), known=True)
+
+    def rows(self, family: int, states: Mapping[int, Ints | Codes]) -> tuple[Floats, Ints]:
+        """Return the rows of a table that some cases read, and the setting that each case reads.
+
+        `states` may hold some parents' states in each case, or one state for all. The rows have
+        the axes (version, setting of those parents, *other parents, child).
+        """
+        given = [v for v in self.mixture.families[family][1] if v in states]
+        flat = np.zeros(1, np.int64)
+        if not given:
+            return self.parameters(family)[:, np.newaxis], flat
+        shape = [self.cards[v] for v in given]
+        for v in given:
+            flat = flat * self.cards[v] + states[v]
+        used, places = occurring(flat, math.prod(shape))
+        settings = dict(zip(given, np.unravel_index(used, shape), strict=True))
+        return self.parameters.at(family, settings), places
 
 
 @dataclass(frozen=True)

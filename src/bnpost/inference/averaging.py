@@ -1,24 +1,23 @@
 """The two things that a posterior says of any question: its average answer, and draws of it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 
 from bnpost.core import progress
-from bnpost.core.arrays import Bools, Floats, Ints
+from bnpost.core.arrays import Floats, Ints
 from bnpost.core.mixture import Ensemble
-from bnpost.inference import stack
-from bnpost.inference.batches import MAX_CROWD_CELLS, evaluate
+from bnpost.inference import factor_batch
+from bnpost.inference.batches import MAX_WORK_CELLS, evaluate
 from bnpost.inference.evidence import Evidence
+from bnpost.inference.factor_batch import FactorBatch, chunks, table_cells
 from bnpost.inference.logs import log, log_sum
 from bnpost.inference.plan import BATCH_CELLS, TooLargeError
 from bnpost.inference.relevance import LEFT_OUT, Graphs, classes
-from bnpost.inference.stack import Stack
 from bnpost.inference.targets import Targets
 
-_LOT_CELLS = 2**24  # the mean tables that are held at one time
+HELD_CELLS = 2**24  # of the mean tables that are held at one time
 
 
 def graphs_of(ensemble: Ensemble) -> Graphs:
@@ -36,45 +35,36 @@ def _average(ensemble: Ensemble, targets: Targets, evidence: Evidence) -> Floats
     members = graphs.pruned(mixture.members, targets.variables, evidence)
     is_open = graphs.mention(members, set(range(len(ensemble.cards))) - evidence.seen.keys())
     height = max(BATCH_CELLS // len(mixture), 1)
-    cells = stack.cells(ensemble, members, evidence.part(slice(height)))
-    stack.refuse_past(MAX_CROWD_CELLS, int(cells.sum()))
+    cells = table_cells(ensemble, members, evidence.part(slice(height)))
+    factor_batch.refuse_past(MAX_WORK_CELLS, int(cells.sum()))
+    # Members share their tables, so all may fit although the sum over the members is large.
+    held = [np.arange(len(members))]
+    if cells.sum() > HELD_CELLS:
+        held = chunks(cells[members].sum(1), HELD_CELLS)
 
     total = np.full((targets.cells(ensemble.cards), evidence.rows), -np.inf)
     with progress.task("Averaging answers", len(mixture) * evidence.rows) as advance:
-        for lot, top in product(lots(members, cells), range(0, evidence.rows, height)):
-            part = evidence.part(slice(top, top + height))
-            whole = stack.means(ensemble, members[lot], mixture.versions[lot], part)
-            distinct, weights = _merged(whole, is_open[lot], mixture.weights[lot])
-            sums = total[:, top : top + height]
-            for batch, rows, logs in evaluate(distinct, targets, len(lot) / len(mixture)):
-                share = log_sum(logs + weights[batch, rows], 1)
-                sums[:, rows] = np.logaddexp(sums[:, rows], share)
-                advance(logs[0].size * len(lot) / len(weights))
+        for some in held:
+            # A table whose variables are all seen only weighs its member, so members that agree
+            # on the other tables are eliminated once.
+            own, versions = members[some], mixture.versions[some]
+            opened = np.where(is_open[some], own, LEFT_OUT)
+            closed = np.where(is_open[some], LEFT_OUT, own)
+            first, kinds = classes(np.hstack([opened, versions * is_open[some]]))
+            for top in range(0, evidence.rows, height):
+                part = evidence.part(slice(top, top + height))
+                tables = factor_batch.means(ensemble, own, versions, part)
+                weights = _weights(replace(tables, members=closed), mixture.weights[some], kinds)
+                distinct = replace(tables, members=opened[first], versions=versions[first])
+                sums = total[:, top : top + height]
+                for done, rows, logs in evaluate(distinct, targets, len(some) / len(mixture)):
+                    share = log_sum(logs + weights[done, rows], 1)
+                    sums[:, rows] = np.logaddexp(sums[:, rows], share)
+                    advance(logs[0].size * len(some) / len(first))
     return total
 
 
-def lots(members: Ints, cells: Ints) -> list[Ints]:
-    """Split members into lots whose tables, of these sizes, can be held together."""
-    everyone = np.arange(len(members))
-    if cells.sum() <= _LOT_CELLS:
-        return [everyone]
-    numbers = cells[members].sum(1).cumsum() // _LOT_CELLS
-    return np.split(everyone, np.flatnonzero(np.diff(numbers)) + 1)
-
-
-def _merged(whole: Stack, is_open: Bools, weights: Floats) -> tuple[Stack, Floats]:
-    """Keep one of the members that agree on the tables with an unseen variable, and its weight.
-
-    A table whose variables are all seen only weighs its member.
-    """
-    opened = np.where(is_open, whole.members, LEFT_OUT)
-    closed = np.where(is_open, LEFT_OUT, whole.members)
-    first, kinds = classes(np.hstack([opened, whole.versions * is_open]))
-    distinct = replace(whole, members=opened[first], versions=whole.versions[first])
-    return distinct, _weights(replace(whole, members=closed), weights, kinds)
-
-
-def _weights(closed: Stack, weights: Floats, kinds: Ints) -> Floats:
+def _weights(closed: FactorBatch, weights: Floats, kinds: Ints) -> Floats:
     """Return the log of Σ weight · the closed tables' entries, with the axes (kind, row)."""
     order = kinds.argsort(kind="stable")
     logs = np.repeat(log(weights)[order, np.newaxis], closed.evidence.rows, 1)
@@ -103,18 +93,6 @@ def relevant(
     return members[inverse]
 
 
-def drawn_stacks(
-    ensemble: Ensemble, picked: Ints, members: Ints, evidence: Evidence, rng: np.random.Generator
-) -> Iterator[tuple[Ints, Stack]]:
-    """Draw the tables that `members` keeps, a bounded batch at a time, with the batch's places."""
-    cells = stack.cells(ensemble, members, evidence)
-    order = picked.argsort(kind="stable")  # so that a batch holds few graphs
-    batches = cells[members[order]].sum(1).cumsum() // BATCH_CELLS
-    for batch in np.split(order, np.flatnonzero(np.diff(batches)) + 1):
-        versions = ensemble.mixture.versions[picked[batch]]
-        yield batch, stack.drawn(ensemble, members[batch], versions, evidence, rng)
-
-
 def draw(
     ensemble: Ensemble,
     picked: Ints,
@@ -133,10 +111,14 @@ def draw(
     def contract(targets: Targets) -> Floats:
         members = relevant(ensemble, picked, targets, evidence, whole=whole)
         result = np.empty((targets.cells(ensemble.cards), len(picked), evidence.rows))
+        order = picked.argsort(kind="stable")  # so that a chunk holds few graphs
+        cells = table_cells(ensemble, members, evidence)[members[order]].sum(1)
         with progress.task("Drawing answers", len(picked) * evidence.rows) as advance:
-            for places, tables in drawn_stacks(ensemble, picked, members, evidence, rng):
-                for batch, rows, logs in evaluate(tables, targets):
-                    result[:, places[batch], rows] = logs
+            for some in map(order.take, chunks(cells, BATCH_CELLS)):
+                versions = ensemble.mixture.versions[picked[some]]
+                tables = factor_batch.drawn(ensemble, members[some], versions, evidence, rng)
+                for done, rows, logs in evaluate(tables, targets):
+                    result[:, some[done], rows] = logs
                     advance(logs[0].size)
         return result
 

@@ -5,6 +5,8 @@ import numpy as np
 from bnpost.core.arrays import Floats
 from bnpost.inference.logs import log
 
+_LEAST_LOG = -750.0
+
 
 def dirichlet(parameters: Floats, rng: np.random.Generator) -> Floats:
     """Draw a distribution along the last axis, for each row of parameters."""
@@ -13,17 +15,19 @@ def dirichlet(parameters: Floats, rng: np.random.Generator) -> Floats:
 
 def log_dirichlet(parameters: Floats, rng: np.random.Generator, axis: int) -> Floats:
     """Draw the logarithms of a distribution along an axis. None of them underflows."""
-    small = parameters < 1
-    if not small.any():
+    if parameters.min(initial=1) >= 1:
         gammas = rng.standard_gamma(parameters)
         gammas /= gammas.sum(axis, keepdims=True)
         return log(gammas)
     # A Gamma(α) draw with small α is often below the least float. It has the law of
-    # Gamma(α + 1) · U^(1/α), whose logarithm is safe.
-    logs = log(rng.standard_gamma(parameters + small))
-    tiny = parameters[small]
+    # U^(1/α) · Gamma(α + 1), whose logarithm is safe (Marsaglia and Tsang, 2000).
+    logs = rng.standard_exponential(parameters.shape)
     with np.errstate(divide="ignore", over="ignore"):
-        logs[small] -= rng.standard_exponential(len(tiny)) / tiny
+        logs /= -parameters
+    # The second factor is the costly one. Where the first is beyond all floats, it changes the
+    # law by a share of about α, and is left out.
+    near = logs > _LEAST_LOG
+    logs[near] += log(rng.standard_gamma(parameters[near] + 1))
     # Shifting first keeps the sum at one even where the logarithms are huge.
     logs -= logs.max(axis, keepdims=True)
     logs -= log(np.exp(logs).sum(axis, keepdims=True))

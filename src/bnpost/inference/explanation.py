@@ -6,11 +6,11 @@ import numpy as np
 
 from bnpost.core.arrays import Floats, Ints
 from bnpost.core.mixture import Ensemble
-from bnpost.inference import contraction, stack
+from bnpost.inference import contraction, factor_batch
 from bnpost.inference.averaging import average
 from bnpost.inference.batches import alike
 from bnpost.inference.evidence import Evidence
-from bnpost.inference.plan import Scope
+from bnpost.inference.plan import MAX_TOTAL_CELLS, Scope
 from bnpost.inference.relevance import without
 from bnpost.inference.targets import Targets
 
@@ -43,7 +43,9 @@ def most_probable(ensemble: Ensemble, unseen: Scope, evidence: Evidence) -> tupl
 def _maximiser(ensemble: Ensemble, member: int, unseen: Scope, evidence: Evidence) -> Ints:
     mixture = ensemble.mixture
     members = without(mixture.members[[member]], evidence.cut)
-    tables = stack.means(ensemble, members, mixture.versions[[member]], evidence)
+    cells = factor_batch.table_cells(ensemble, members, evidence)
+    factor_batch.refuse_past(MAX_TOTAL_CELLS, int(cells.sum()))
+    tables = factor_batch.means(ensemble, members, mixture.versions[[member]], evidence)
     group = alike(tables, np.array([0]), ())
     states = contraction.maximiser(group.factors(tables, slice(None)), group.plan)
     return np.array([states[v] for v in unseen])

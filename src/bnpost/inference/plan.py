@@ -1,4 +1,8 @@
-"""The order in which factors are multiplied, and its size, found before any memory is taken."""
+"""The order of variable elimination, and its size, found before any memory is taken.
+
+The order is greedy by weighted min-fill (Koller and Friedman, 2009, section 9.4.3), and factors
+are multiplied bucket by bucket (Dechter, 1999).
+"""
 
 import heapq
 import math
@@ -6,8 +10,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-
-from opt_einsum import paths
 
 from bnpost.core.errors import BnpostError
 
@@ -21,8 +23,6 @@ WAY_OUT = (
     "Monte Carlo error. If the structure is learned, StructurePrior(sparse=True) or "
     "Constraints(max_parents=...) gives sparser graphs."
 )
-# Past this many cells a second opinion on the order costs less than it may save.
-_WORTH_A_SECOND_ORDER = 2**16
 
 
 class TooLargeError(BnpostError):
@@ -59,34 +59,11 @@ def size(scope: Iterable[int], cards: Sequence[int]) -> int:
 @lru_cache(maxsize=64)
 def plan(scopes: tuple[Scope, ...], keep: Scope, cards: tuple[int, ...]) -> Plan:
     """Plan the product of factors, summed over all variables but `keep`."""
-    first = greedy_plan(scopes, keep, cards)
-    if first.cells <= _WORTH_A_SECOND_ORDER:
-        return first
-    # opt_einsum's path can be thousands of times too large on big networks.
-    second = _measured(_elimination(scopes, keep, cards), scopes, keep, cards)
-    return min(first, second, key=lambda each: each.cells)
-
-
-def greedy_plan(scopes: Sequence[Scope], keep: Scope, cards: Sequence[int]) -> Plan:
-    """Plan by opt_einsum's greedy path."""
-    pairs = []
-    if len(scopes) > 1:
-        sizes = {v: cards[v] for scope in scopes for v in scope}
-        live = list(range(len(scopes)))
-        for step in paths.greedy([frozenset(scope) for scope in scopes], frozenset(keep), sizes):
-            pairs.append((live.pop(max(step)), live.pop(min(step))))
-            live.append(len(scopes) + len(pairs) - 1)
-    return _measured(pairs, scopes, keep, cards)
-
-
-def _measured(
-    pairs: Sequence[tuple[int, int]], scopes: Sequence[Scope], keep: Scope, cards: Sequence[int]
-) -> Plan:
     operands = list(scopes)
     uses = Counter(v for scope in (*scopes, keep) for v in scope)
     sizes = [size(scope, cards) for scope in scopes]
     steps = []
-    for left, right in pairs:
+    for left, right in _bucket_pairs(scopes, keep, cards):
         for v in operands[left]:
             uses[v] -= v in operands[right]
         both = {*operands[left], *operands[right]}
@@ -96,11 +73,11 @@ def _measured(
     return Plan(tuple(steps), max(sizes), sum(sizes))
 
 
-def _elimination(
+def _bucket_pairs(
     scopes: Sequence[Scope], keep: Scope, cards: Sequence[int]
 ) -> list[tuple[int, int]]:
     """Return the pairs that bucket elimination multiplies, small factors first."""
-    order = _least_fill_order(scopes, keep, cards)
+    order = elimination_order(scopes, keep, cards)
     place = {v: i for i, v in enumerate(order)}
     operands = [set(scope) for scope in scopes]
     buckets: list[list[int]] = [[] for _ in range(len(order) + 1)]
@@ -124,7 +101,7 @@ def _elimination(
     return pairs
 
 
-def _least_fill_order(scopes: Sequence[Scope], keep: Scope, cards: Sequence[int]) -> list[int]:
+def elimination_order(scopes: Sequence[Scope], keep: Scope, cards: Sequence[int]) -> list[int]:
     """Order the variables so that each in turn joins the fewest and smallest new pairs."""
     near: dict[int, set[int]] = defaultdict(set)
     for scope in scopes:

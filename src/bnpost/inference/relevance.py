@@ -25,17 +25,7 @@ class Graphs:
 
     def ancestors(self, members: Ints, variables: Iterable[int]) -> Bools:
         """Mark (member, variable) for these variables and all with a directed path to one."""
-        found = np.zeros((len(members), self._size + 1), dtype=bool)
-        found[:, list(variables)] = True
-        fresh = found
-        while fresh.any():
-            member, child = fresh.nonzero()
-            fresh = np.zeros_like(found)
-            fresh[member[:, np.newaxis], self._scopes[members[member, child]]] = True
-            fresh[:, -1] = False
-            fresh &= ~found
-            found |= fresh
-        return found[:, :-1]
+        return self._reach(members, variables, 1, ())[0]
 
     def pruned(self, members: Ints, targets: Iterable[int], evidence: Evidence) -> Ints:
         """Drop the tables that an intervention cuts, and the barren ones, which sum to one."""
@@ -45,17 +35,27 @@ class Graphs:
 
     def connected(self, members: Ints, targets: Iterable[int], seen: Collection[int]) -> Ints:
         """Keep the tables that unseen variables link to a target. The others are a constant."""
+        return np.where(self._reach(members, targets, None, seen)[1], members, LEFT_OUT)
+
+    def _reach(
+        self, members: Ints, starts: Iterable[int], entries: int | None, blocked: Collection[int]
+    ) -> tuple[Bools, Bools]:
+        """Spread from some variables through tables. Mark the variables and the tables reached.
+
+        A table is entered by its first `entries` variables, of which the child is the first, and
+        leads to all of its variables that are not blocked.
+        """
         reached = np.zeros((len(members), self._size + 1), dtype=bool)
-        reached[:, list(targets)] = True
+        reached[:, list(starts)] = True
         linked = np.zeros(members.shape, dtype=bool)
         member, child = (members != LEFT_OUT).nonzero()
         scopes = self._scopes[members[member, child]]
-        while (hit := reached[member[:, np.newaxis], scopes].any(1)).any():
+        while (hit := reached[member[:, np.newaxis], scopes[:, :entries]].any(1)).any():
             linked[member[hit], child[hit]] = True
             reached[member[hit, np.newaxis], scopes[hit]] = True
-            reached[:, [*seen, -1]] = False
+            reached[:, [*blocked, -1]] = False
             member, child, scopes = member[~hit], child[~hit], scopes[~hit]
-        return np.where(linked, members, LEFT_OUT)
+        return reached[:, :-1], linked
 
     def mention(self, members: Ints, variables: Iterable[int]) -> Bools:
         """Mark (member, child) for each table that has an axis for one of these variables."""

@@ -10,7 +10,8 @@ from bnpost.core.arrays import Bools, Codes, Ints
 from bnpost.core.domain import MISSING
 from bnpost.core.mixture import Ensemble
 from bnpost.inference.evidence import Evidence, indicator
-from bnpost.inference.plan import TooLargeError, size
+from bnpost.inference.factor_batch import table_cells
+from bnpost.inference.plan import TooLargeError
 from bnpost.inference.relevance import classes, places
 
 _Result = TypeVar("_Result")
@@ -70,12 +71,12 @@ def halving(items: Ints, answer: Callable[[Ints], _Result]) -> Iterator[tuple[In
 
 
 def _blocks(codes: Codes, cuts: Bools, ensemble: Ensemble, most: int) -> Iterator[Ints]:
-    families, members = ensemble.mixture.families, len(ensemble.mixture)
-    cells = sum(size([*parents, child], ensemble.cards) for child, parents in families)
+    members = len(ensemble.mixture)
+    cells = table_cells(ensemble, ensemble.mixture.members, Evidence()).mean()
     for _, alike in places(classes(cuts)[1]):
         patterns = classes(np.packbits(codes[alike] == MISSING, axis=1))[1]
         common = np.bincount(patterns) >= max(_LEAST_ROWS, _LEAST_PAIRS / members)
-        common |= cells / len(families) > _BLOCK_CELLS * (~common).sum()
+        common |= cells > _BLOCK_CELLS * (~common).sum()
         for _, where in places(np.where(common[patterns], patterns, -1)):
             yield from np.array_split(alike[where], -(-len(where) // most))
 

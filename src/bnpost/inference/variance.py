@@ -3,7 +3,8 @@
 By the law of total variance it is the variance between members plus the mean variance within one.
 Within a member the rows are independent Dirichlets, and to first order a row with mean θ and total
 pseudo-count α adds (Σ θ g² − (Σ θ g)²) / (α + 1), where g is the answer's gradient in θ. For the
-answer P(t | e), θ g = P(t, cell | e) − P(t | e) P(cell | e).
+answer P(t | e), θ g = P(t, cell | e) − P(t | e) P(cell | e). This is the delta method of
+Van Allen, Singh, Greiner and Hooper (2008).
 """
 
 from collections.abc import Iterator
@@ -14,13 +15,14 @@ import numpy as np
 from bnpost.core import progress
 from bnpost.core.arrays import Floats, Ints
 from bnpost.core.mixture import Ensemble
-from bnpost.inference import averaging, contraction, stack
+from bnpost.inference import averaging, contraction, factor_batch
 from bnpost.inference.batches import alike
 from bnpost.inference.contraction import Factor
 from bnpost.inference.evidence import Evidence, indicator
+from bnpost.inference.factor_batch import FactorBatch
 from bnpost.inference.logs import log_sum
+from bnpost.inference.plan import MAX_TOTAL_CELLS
 from bnpost.inference.relevance import classes
-from bnpost.inference.stack import Stack
 from bnpost.inference.targets import Targets
 
 
@@ -42,7 +44,9 @@ def split(
     card = ensemble.cards[target]
     states = indicator(np.arange(card), card) + evidence.soft.get(target, 0.0)
     by_state = replace(evidence, soft={**evidence.soft, target: states}, rows=card)
-    tables = stack.means(ensemble, members, versions, by_state)
+    cells = factor_batch.table_cells(ensemble, members, evidence)
+    factor_batch.refuse_past(MAX_TOTAL_CELLS, int(cells.sum()))
+    tables = factor_batch.means(ensemble, members, versions, by_state)
 
     answers = np.empty((len(weights), card))
     within: dict[int, Floats] = {}
@@ -53,7 +57,8 @@ def split(
             answers[k], gradients = _gradients(tables, k)
             for child, spread in gradients:
                 family = int(members[k, child])
-                total = stack.sliced(ensemble, family, evidence)[1][..., versions[k, child]].sum(-1)
+                alphas = factor_batch.reduced(ensemble, family, evidence)[1]
+                total = alphas[..., versions[k, child], 0].sum(-1)
                 within[family] = within.get(family, 0.0) + weight * spread / (total + 1)
                 totals[family] = totals.get(family, 0.0) + weight * total
                 used[family] = used.get(family, 0.0) + weight
@@ -78,7 +83,7 @@ def _leading(
     return members[kept], versions[kept], weights[weights > 0] / weights.sum()
 
 
-def _gradients(tables: Stack, member: int) -> tuple[Floats, Iterator[tuple[int, Floats]]]:
+def _gradients(tables: FactorBatch, member: int) -> tuple[Floats, Iterator[tuple[int, Floats]]]:
     """Return one member's answer, and for each needed variable Σ θ g² − (Σ θ g)² by row."""
     group = alike(tables, np.array([member]), ())
     factors = group.factors(tables, slice(None))

@@ -1,10 +1,9 @@
-"""Likelihood weighting, for questions too large to answer exactly.
+"""Likelihood weighting, for questions too large to answer exactly (Fung and Chang, 1989).
 
 Unseen variables are drawn parents first, and each sample is weighted by the probability of the
 evidence given what was drawn.
 """
 
-import graphlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -13,13 +12,12 @@ import numpy as np
 from bnpost.core import progress
 from bnpost.core.arrays import Floats, Ints
 from bnpost.core.mixture import Ensemble
-from bnpost.inference import averaging, stack
+from bnpost.inference import averaging
 from bnpost.inference.evidence import Evidence
 from bnpost.inference.logs import log
-from bnpost.inference.plan import BATCH_CELLS, Scope
-from bnpost.inference.relevance import LEFT_OUT, classes, places
-from bnpost.inference.sampling import choose
-from bnpost.inference.stack import Stack
+from bnpost.inference.plan import BATCH_CELLS
+from bnpost.inference.relevance import classes, places
+from bnpost.inference.sampling import forward
 from bnpost.inference.targets import Targets
 
 
@@ -42,14 +40,11 @@ def estimate(
     first, second = np.full((2, size), -np.inf)  # log Σ w and log Σ w² in each cell
     with progress.task("Weighting samples", samples) as advance:
         counts = rng.multinomial(samples, mixture.weights)
-        for lot in averaging.lots(members, stack.cells(ensemble, members, evidence)):
-            if not counts[lot].any():
-                continue
-            tables = stack.means(ensemble, members[lot], mixture.versions[lot], evidence)
-            for _, cells, logs in _samples(tables, counts[lot], targets.variables, rng):
-                np.logaddexp.at(first, cells, logs)
-                np.logaddexp.at(second, cells, 2 * logs)
-                advance(len(cells))
+        batches = _samples(ensemble, members, mixture.versions, counts, targets, evidence, rng)
+        for _, cells, logs in batches:
+            np.logaddexp.at(first, cells, logs)
+            np.logaddexp.at(second, cells, 2 * logs)
+            advance(len(cells))
     with np.errstate(invalid="ignore"):
         total = np.logaddexp.reduce(first)
         share, squares = np.exp(first - total), np.exp(second - 2 * total)
@@ -68,58 +63,45 @@ def draw(
     """Estimate log P(targets, evidence) up to a constant under each draw, as (cell, draw)."""
     members = averaging.relevant(ensemble, picked, targets, evidence)
     totals = np.full((targets.cells(ensemble.cards), len(picked)), -np.inf)
+    versions, counts = ensemble.mixture.versions[picked], np.full(len(picked), samples)
+    batches = _samples(ensemble, members, versions, counts, targets, evidence, rng, drawn=True)
     with progress.task("Weighting samples for each draw", samples * len(picked)) as advance:
-        for batch, tables in averaging.drawn_stacks(ensemble, picked, members, evidence, rng):
-            counts = np.full(len(batch), samples)
-            for owners, cells, logs in _samples(tables, counts, targets.variables, rng):
-                top = np.full(len(batch), np.finfo(float).min)
-                np.maximum.at(top, owners, logs)
-                sums = np.zeros((len(totals), len(batch)))
-                np.add.at(sums, (cells, owners), np.exp(logs - top[owners]))
-                totals[:, batch] = np.logaddexp(totals[:, batch], log(sums) + top)
-                advance(len(cells))
+        for owners, cells, logs in batches:
+            logs = logs.reshape(-1, samples)
+            top = np.maximum(logs.max(1), np.finfo(float).min)
+            sums = np.zeros((len(totals), len(logs)))
+            weights = np.exp(logs - top[:, np.newaxis]).ravel()
+            np.add.at(sums, (cells, np.arange(len(cells)) // samples), weights)
+            totals[:, owners[::samples]] = log(sums) + top
+            advance(len(cells))
     return totals
 
 
 def _samples(
-    tables: Stack, counts: Ints, targets: Scope, rng: np.random.Generator
+    ensemble: Ensemble,
+    members: Ints,
+    versions: Ints,
+    counts: Ints,
+    targets: Targets,
+    evidence: Evidence,
+    rng: np.random.Generator,
+    drawn: bool = False,
 ) -> Iterator[tuple[Ints, Ints, Floats]]:
     """Yield batches of samples: each one's member, its cell of the targets, and its log weight."""
-    length = max(BATCH_CELLS // len(tables.cards), 1)
+    length = max(BATCH_CELLS // max(len(ensemble.cards), *ensemble.cards), 1)
+    if drawn:  # The samples of one draw share its tables, so they must share a batch.
+        length = max(length // counts[0], 1) * counts[0]
     active = counts.nonzero()[0]
-    for _, where in places(classes(tables.members[active])[1]):
-        members = active[where]
-        ends = counts[members].cumsum()
+    for _, where in places(classes(members[active])[1]):
+        alike = active[where]
+        ends = counts[alike].cumsum()
         for start in range(0, ends[-1], length):
-            numbers = np.arange(start, min(start + length, ends[-1]))
-            owners = members[ends.searchsorted(numbers, "right")]
-            codes, logs = _forward(tables, owners, rng)
+            owners = ends.searchsorted(np.arange(start, min(start + length, ends[-1])), "right")
+            networks = members[alike[0]], versions[alike[owners[0] : owners[-1] + 1]]
+            codes, logs = forward(
+                ensemble, *networks, owners - owners[0], rng, drawn=drawn, evidence=evidence
+            )
             cells = np.zeros(len(owners), dtype=np.int64)
-            for v in targets:
-                cells = cells * tables.cards[v] + codes[v]
-            yield owners, cells, logs
-
-
-def _forward(
-    tables: Stack, owners: Ints, rng: np.random.Generator
-) -> tuple[dict[int, Ints], Floats]:
-    """Draw one sample for each owner. They all have the same graph."""
-    families = enumerate(tables.members[owners[0]].tolist())
-    own = {child: tables.tables[family] for child, family in families if family != LEFT_OUT}
-    parents = {child: [v for v in table.scope if v != child] for child, table in own.items()}
-    codes: dict[int, Ints] = {}
-    logs = np.zeros(len(owners))
-    for child in graphlib.TopologicalSorter(parents).static_order():
-        values, versions = own[child].logs[..., 0], tables.versions[owners, child]
-        rows = np.zeros(len(owners), dtype=np.int64)
-        for v in parents[child]:
-            rows = rows * tables.cards[v] + codes[v]
-        if child in tables.evidence.seen:
-            logs += values.reshape(-1, values.shape[-1])[rows, versions]
-            continue
-        low, high = versions.min(), versions.max() + 1
-        table = np.exp(values[..., low:high].swapaxes(-1, -2)).reshape(-1, tables.cards[child])
-        codes[child] = choose(table, rows * (high - low) + versions - low, rng)
-        if child in tables.evidence.soft:
-            logs += tables.evidence.soft[child][codes[child], 0]
-    return codes, logs
+            for v in targets.variables:
+                cells = cells * ensemble.cards[v] + codes[v]
+            yield alike[owners], cells, logs

@@ -11,7 +11,7 @@ from bnpost.core.arrays import Floats
 from bnpost.core.domain import Domain
 from bnpost.core.errors import BnpostError, warn
 from bnpost.core.model import Model
-from bnpost.inference import averaging, single, weighting
+from bnpost.inference import averaging, pgmpy_query, weighting
 from bnpost.inference.logs import normalised
 from bnpost.inference.plan import Scope
 from bnpost.inference.relevance import without
@@ -36,10 +36,10 @@ def exact(context: QueryContext, ids: Scope, model: Model | None) -> Answer:
     """Answer a query by elimination."""
     context.refuse_if_large(Targets(ids).cells(context.domain.cards))
     targets, evidence = Targets(context.unseen(ids)), context.findings.evidence
+    found = None if model is None else pgmpy_query.conditional(model, targets.variables, evidence)
+    if found is not None:
+        return _answer(context, ids, found, found[:, np.newaxis])
     logs = context.average(targets, evidence)
-    if model is not None:
-        probability = single.conditional(model, targets.variables, evidence, logs[:, 0])
-        return _answer(context, ids, probability, probability[:, np.newaxis])
     draws = normalised(context.draw(logs, targets, evidence)[..., 0])
     return _answer(context, ids, normalised(logs[:, 0]), draws)
 

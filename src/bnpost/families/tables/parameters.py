@@ -10,7 +10,7 @@ from bnpost.core.arrays import Floats, Ints, frozen
 from bnpost.core.mixture import Ensemble, Mixture, rows_at
 from bnpost.core.model import Model
 from bnpost.families.state import PosteriorState
-from bnpost.families.tables.counts import count, count_at
+from bnpost.families.tables.counts import count
 
 # Tables up to this size are kept once made. A posterior may have thousands of larger ones.
 _KEPT_CELLS = 2**14
@@ -48,7 +48,7 @@ class _Parameters:
             return rows_at(self(family), parents, settings)
         assert state.cases is not None
         alphas = state.setup.prior.pseudo_counts(state.domain, child, parents)[np.newaxis]
-        return rows_at(alphas, parents, settings) + count_at(state.cases, child, parents, settings)
+        return rows_at(alphas, parents, settings) + count(state.cases, child, parents, settings)
 
 
 def ensemble(state: PosteriorState, best: bool = False) -> Ensemble:

@@ -16,10 +16,8 @@ from bnpost.inference.logs import log
 from bnpost.inference.plan import MAX_TOTAL_CELLS, WAY_OUT, Scope, TooLargeError, size
 from bnpost.inference.relevance import LEFT_OUT, places
 
-_SETTING = -1  # in a scope: the seen parents together, with a state for each setting that occurs
 
-
-class Table(NamedTuple):
+class FamilyFactor(NamedTuple):
     """One family's log probabilities, with the axes (*scope, version, column)."""
 
     scope: Scope  # the unseen variables
@@ -37,12 +35,12 @@ class Table(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Stack:
+class FactorBatch:
     """Member k gives variable i version `versions[k, i]` of `tables[members[k, i]]`."""
 
     cards: tuple[int, ...]
     evidence: Evidence
-    tables: Mapping[int, Table]
+    tables: Mapping[int, FamilyFactor]
     members: Ints
     versions: Ints
 
@@ -69,22 +67,21 @@ class Stack:
         return Factor((), np.full((1, 1), -math.log(states)))
 
 
-def means(ensemble: Ensemble, members: Ints, versions: Ints, evidence: Evidence) -> Stack:
-    """Stack these members' posterior mean tables."""
-    refuse_past(MAX_TOTAL_CELLS, int(cells(ensemble, members, evidence).sum()))
+def means(ensemble: Ensemble, members: Ints, versions: Ints, evidence: Evidence) -> FactorBatch:
+    """Gather these members' posterior mean tables."""
     tables = {}
     for family in np.unique(members[members != LEFT_OUT]).tolist():
-        scope, values, seen = sliced(ensemble, family, evidence)
+        scope, values, settings = reduced(ensemble, family, evidence)
         if not ensemble.known:
-            values = values / values.sum(-2, keepdims=True)
-        tables[family] = _entered(scope, log(values), seen)
-    return Stack(ensemble.cards, evidence, tables, members, versions)
+            values = values / values.sum(-3, keepdims=True)
+        tables[family] = _factor(scope, log(values), settings, evidence.seen.get(scope[-1]))
+    return FactorBatch(ensemble.cards, evidence, tables, members, versions)
 
 
 def drawn(
     ensemble: Ensemble, members: Ints, versions: Ints, evidence: Evidence, rng: np.random.Generator
-) -> Stack:
-    """Stack one draw of the tables for each of these members."""
+) -> FactorBatch:
+    """Gather one draw of the tables for each of these members."""
     tables = {}
     slots = np.zeros_like(members)
     for child in (members != LEFT_OUT).any(0).nonzero()[0].tolist():
@@ -92,18 +89,25 @@ def drawn(
             if family != LEFT_OUT:
                 tables[family] = _draw(ensemble, family, versions[where, child], evidence, rng)
                 slots[where, child] = np.arange(len(where))
-    return Stack(ensemble.cards, evidence, tables, members, slots)
+    return FactorBatch(ensemble.cards, evidence, tables, members, slots)
 
 
-def cells(ensemble: Ensemble, members: Ints, evidence: Evidence) -> Ints:
-    """Bound the cells that `sliced` gives for each family in use. The last entry is LEFT_OUT's."""
+def table_cells(ensemble: Ensemble, members: Ints, evidence: Evidence) -> Ints:
+    """Bound the cells that `reduced` gives for each family in use. The last is LEFT_OUT's."""
     found = np.zeros(len(ensemble.mixture.families) + 1, dtype=np.int64)
     for family in np.unique(members[members != LEFT_OUT]).tolist():
         child, parents = ensemble.mixture.families[family]
         unseen = [v for v in parents if v not in evidence.seen]
-        settings = min(size(_varying(parents, evidence), ensemble.cards), evidence.rows)
+        varying = [v for v in parents if len(evidence.seen.get(v, ())) > 1]
+        settings = min(size(varying, ensemble.cards), evidence.rows)
         found[family] = settings * size([*unseen, child], ensemble.cards)
     return found
+
+
+def chunks(cells: Ints, most: int) -> list[Ints]:
+    """Split members whose tables have these sizes into runs of about `most` cells."""
+    refuse_past(MAX_TOTAL_CELLS, int(cells.max()))
+    return np.split(np.arange(len(cells)), np.flatnonzero(np.diff(cells.cumsum() // most)) + 1)
 
 
 def refuse_past(limit: int, needed: int) -> None:
@@ -115,60 +119,35 @@ def refuse_past(limit: int, needed: int) -> None:
         )
 
 
-def sliced(
-    ensemble: Ensemble, family: int, evidence: Evidence
-) -> tuple[Scope, Floats, Mapping[int, Ints]]:
-    """Return the table rows that the evidence leaves open, with the axes (*scope, version).
+def reduced(ensemble: Ensemble, family: int, evidence: Evidence) -> tuple[Scope, Floats, Ints]:
+    """Return the table rows that the evidence leaves open, as (*scope, version, setting).
 
-    Last come the states that each row of evidence reads on the axes that are seen.
+    The scope is the unseen parents and the child. Last comes the setting of the seen parents that
+    each row of evidence reads.
     """
     child, parents = ensemble.mixture.families[family]
-    seen = {v: evidence.seen[v] for v in (*parents, child) if v in evidence.seen}
-    varying = _varying(parents, evidence)
-    if size(varying, ensemble.cards) > evidence.rows:
-        given = [v for v in parents if v in seen]
-        shape = [ensemble.cards[v] for v in given]
-        flat = np.ravel_multi_index([seen[v] for v in given], shape)
-        occurring, seen[_SETTING] = np.unique(flat, return_inverse=True)
-        settings = dict(zip(given, np.unravel_index(occurring, shape), strict=True))
-        values, first = ensemble.parameters.at(family, settings), [_SETTING]
-    elif settings := {v: seen[v] for v in parents if v in seen and v not in varying}:
-        values, first = ensemble.parameters.at(family, settings)[:, 0], []
-    else:
-        values, first = ensemble.parameters(family), []
-    scope = (*first, *[v for v in parents if v not in settings], child)
-    return scope, values.transpose(*range(1, values.ndim), 0), seen
-
-
-def _varying(parents: Scope, evidence: Evidence) -> list[int]:
-    return [v for v in parents if len(evidence.seen.get(v, ())) > 1]
+    values, settings = ensemble.rows(family, evidence.seen)
+    scope = (*[v for v in parents if v not in evidence.seen], child)
+    return scope, values.transpose(*range(2, values.ndim), 0, 1), settings
 
 
 def _draw(
     ensemble: Ensemble, family: int, versions: Ints, evidence: Evidence, rng: np.random.Generator
-) -> Table:
-    scope, alphas, seen = sliced(ensemble, family, evidence)
-    alphas = alphas.take(versions, -1)
-    codes = seen.get(scope[-1])
-    if codes is None or len(codes) > 1:
-        return _entered(scope, log_dirichlet(alphas, rng, -2), seen)
-    # Only one state is read, and its share is a Beta: the others can be drawn as one.
-    pair = np.stack([alphas.take(codes[0], -2), np.delete(alphas, codes[0], -2).sum(-2)])
-    return _entered(scope[:-1], log_dirichlet(pair, rng, 0)[0], seen)
+) -> FamilyFactor:
+    scope, alphas, settings = reduced(ensemble, family, evidence)
+    codes = evidence.seen.get(scope[-1])
+    if codes is not None and len(codes) == 1:
+        # Only one state is read, and its share is a Beta: the others can be drawn as one.
+        others = np.delete(alphas, codes, -3).sum(-3, keepdims=True)
+        alphas, codes = np.concatenate([alphas.take(codes, -3), others], -3), np.zeros(1, np.int64)
+    return _factor(scope, log_dirichlet(alphas.take(versions, -2), rng, -3), settings, codes)
 
 
-def _entered(scope: Scope, logs: Floats, states: Mapping[int, Ints]) -> Table:
-    """Fold the axes of the seen variables into columns."""
-    free = [axis for axis, v in enumerate(scope) if v not in states]
-    seen = [axis for axis, v in enumerate(scope) if v in states]
-    unseen = tuple(scope[axis] for axis in free)
-    if not seen:
-        return Table(unseen, logs[..., np.newaxis], None)
-    columns = np.ravel_multi_index(
-        [states[scope[axis]] for axis in seen], [logs.shape[axis] for axis in seen]
-    )
-    logs = logs.transpose(*free, -1, *seen)
-    logs = logs.reshape(*logs.shape[: len(free) + 1], -1)
-    if len(columns) == 1:
-        return Table(unseen, logs.take(columns, -1), None)
-    return Table(unseen, np.ascontiguousarray(logs), columns)
+def _factor(scope: Scope, logs: Floats, columns: Ints, codes: Ints | None) -> FamilyFactor:
+    """Fold the states of a child that is seen into the columns."""
+    if codes is not None and len(codes) == 1:
+        scope, logs = scope[:-1], logs.take(codes[0], -3)
+    elif codes is not None:
+        scope, columns = scope[:-1], codes * logs.shape[-1] + columns
+        logs = logs.swapaxes(-3, -2).reshape(*logs.shape[:-3], logs.shape[-2], -1)
+    return FamilyFactor(scope, np.ascontiguousarray(logs), columns if len(columns) > 1 else None)

@@ -1,4 +1,4 @@
-"""Lay a stack of many different graphs out flat, for the compiled elimination."""
+"""Lay a batch of many different graphs out flat, for the compiled elimination."""
 
 from collections.abc import Generator
 
@@ -7,22 +7,22 @@ import numpy as np
 from bnpost.core.arrays import Floats, Ints
 from bnpost.inference import cliques
 from bnpost.inference.contraction import LEAST_SAFE
+from bnpost.inference.factor_batch import FactorBatch, FamilyFactor
 from bnpost.inference.logs import log
 from bnpost.inference.plan import BATCH_CELLS, Scope
-from bnpost.inference.stack import Stack, Table
 from bnpost.inference.targets import Targets
 
 _MOST_ROWS = 64
 
 
-class Crowd:
-    """A stack's members, ready to be measured and eliminated."""
+class CompiledBatch:
+    """A batch's members, ready to be measured and eliminated."""
 
-    def __init__(self, stack: Stack, targets: Targets) -> None:
-        self._stack, self._targets = stack, targets
-        self._tables, self._members, self._versions = _numbered(stack)
+    def __init__(self, batch: FactorBatch, targets: Targets) -> None:
+        self._batch, self._targets = batch, targets
+        self._tables, self._members, self._versions = _numbered(batch)
         self._flat = _flat(self._tables)
-        self._cells = targets.cells(stack.cards)
+        self._cells = targets.cells(batch.cards)
 
     def sizes(self) -> Ints:
         """Return roughly how many cells each member needs for the first row."""
@@ -33,7 +33,7 @@ class Crowd:
 
         Those are too wide for the workspace, or so improbable that they need logarithms.
         """
-        total = self._stack.evidence.rows
+        total = self._batch.evidence.rows
         height = min(total, _MOST_ROWS, max(BATCH_CELLS // self._cells, 1))
         width = max(BATCH_CELLS // (self._cells * height), 1)
         left = []
@@ -51,7 +51,7 @@ class Crowd:
         return left
 
     def _layout(self, rows: slice) -> tuple[Ints, Ints]:
-        return _columns(self._tables, rows), _known(self._stack, rows, self._targets.kept)
+        return _columns(self._tables, rows), _known(self._batch, rows, self._targets.kept)
 
     def _eliminate(self, some: slice, layout: tuple[Ints, Ints], room: int) -> tuple[Floats, Ints]:
         """Return the answers and sizes of as many of these members as one call does."""
@@ -59,7 +59,7 @@ class Crowd:
         out = np.zeros((len(members), len(known), self._cells if room else 0))
         sizes = np.zeros(len(members), dtype=np.int64)
         done = cliques.eliminate(
-            np.array(self._stack.cards),
+            np.array(self._batch.cards),
             (*self._flat, columns),
             known,
             members,
@@ -74,21 +74,23 @@ class Crowd:
         return out[:done], sizes[:done]
 
 
-def _numbered(stack: Stack) -> tuple[list[Table], Ints, Ints]:
+def _numbered(batch: FactorBatch) -> tuple[list[FamilyFactor], Ints, Ints]:
     """List the tables and soft findings, and give each member's places and versions in the list."""
     soft = [
-        Table((v,), logs[:, np.newaxis], np.arange(logs.shape[1]) if logs.shape[1] > 1 else None)
-        for v, logs in stack.evidence.soft.items()
+        FamilyFactor(
+            (v,), logs[:, np.newaxis], np.arange(logs.shape[1]) if logs.shape[1] > 1 else None
+        )
+        for v, logs in batch.evidence.soft.items()
     ]
-    tables = [*stack.tables.values(), *soft]
-    numbers = np.full(max(stack.tables) + 2, -1)  # the spare last one serves LEFT_OUT
-    numbers[list(stack.tables)] = np.arange(len(stack.tables))
-    shared = np.tile(np.arange(len(stack.tables), len(tables)), (len(stack.members), 1))
-    members = np.hstack([numbers[stack.members], shared])
-    return tables, members, np.hstack([stack.versions, np.zeros_like(shared)])
+    tables = [*batch.tables.values(), *soft]
+    numbers = np.full(max(batch.tables) + 2, -1)  # the spare last one serves LEFT_OUT
+    numbers[list(batch.tables)] = np.arange(len(batch.tables))
+    shared = np.tile(np.arange(len(batch.tables), len(tables)), (len(batch.members), 1))
+    members = np.hstack([numbers[batch.members], shared])
+    return tables, members, np.hstack([batch.versions, np.zeros_like(shared)])
 
 
-def _columns(tables: list[Table], rows: slice) -> Ints:
+def _columns(tables: list[FamilyFactor], rows: slice) -> Ints:
     columns = np.zeros((rows.stop - rows.start, len(tables)), dtype=np.int64)
     for t, table in enumerate(tables):
         if table.columns is not None:
@@ -96,16 +98,16 @@ def _columns(tables: list[Table], rows: slice) -> Ints:
     return columns
 
 
-def _known(stack: Stack, rows: slice, kept: Scope) -> Ints:
+def _known(batch: FactorBatch, rows: slice, kept: Scope) -> Ints:
     """Return, by (row, variable), the one state that a soft finding allows, or −1."""
-    known = np.full((rows.stop - rows.start, len(stack.cards)), -1)
-    for v, logs in stack.evidence.part(rows).soft.items():
+    known = np.full((rows.stop - rows.start, len(batch.cards)), -1)
+    for v, logs in batch.evidence.part(rows).soft.items():
         if v not in kept:
             known[:, v] = np.where(np.isfinite(logs).sum(0) == 1, logs.argmax(0), -1)
     return known
 
 
-def _flat(tables: list[Table]) -> tuple[Floats, Ints, Ints, Ints]:
+def _flat(tables: list[FamilyFactor]) -> tuple[Floats, Ints, Ints, Ints]:
     """Return the tables' values end to end, their scopes, their starts and their last two axes."""
     width = 1 + max(len(table.scope) for table in tables)
     # The spare last scope is empty, and serves a table that is left out.
