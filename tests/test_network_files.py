@@ -131,7 +131,7 @@ def test_a_default_row_cannot_ask_for_a_huge_table(read):
 def test_gzip_is_read_within_a_limit(read, monkeypatch):
     packed = gzip.compress(SPRINKLER.encode() + b" " * 2**21)
     assert_same(read(packed, "BIF.gz")._model, read(SPRINKLER)._model)
-    with pytest.raises(bp.BnpostError, match="not a whole gzip file"):
+    with pytest.raises(bp.BnpostError, match="Cannot unpack"):
         read(packed[:-5], "bif.gz")
     monkeypatch.setattr(files, "MAX_BYTES", 2**20)
     with pytest.raises(bp.BnpostError, match="more than the limit of 1 MiB"):
@@ -143,8 +143,8 @@ def test_files_of_other_kinds_are_refused(read, tmp_path):
         read(SPRINKLER, "txt")
     with pytest.raises(bp.BnpostError, match="load_posterior"):
         read(SPRINKLER, "bnpost")
-    with pytest.raises(bp.BnpostError, match="line 4: This is not UTF-8"):
-        read(SPRINKLER.replace("yes", "sí").encode("latin-1"))
+    with pytest.raises(bp.BnpostError, match="not text in UTF-8"):
+        read(SPRINKLER.replace("yes", "s\x81").encode("latin-1"))
     with pytest.raises(bp.BnpostError, match="Cannot read"):
         bp.load(tmp_path / "absent.bif")
 

@@ -140,7 +140,7 @@ def test_limits(frame, monkeypatch):
 
 
 def test_bad_counts(frame):
-    with pytest.raises(bp.BnpostError, match="one is -1"):
+    with pytest.raises(bp.BnpostError, match="partitions, is -1"):
         bp.read_cases(split(frame.assign(n=-1)), counts="n")
     with pytest.raises(bp.BnpostError, match="Did you mean 'count'"):
         bp.read_cases(split(frame.assign(count=1)), counts="cuont")

@@ -122,6 +122,9 @@ def test_bins_take_raw_values_also_outside_the_range(people):
     for wrong in ("old", True, [30]):
         with pytest.raises(bp.BnpostError, match="Give a number"):
             age.code(wrong)
+    for blank in (np.nan, None):
+        with pytest.raises(bp.BnpostError, match="If unknown, leave it out"):
+            age.code(blank)
     rows = encode_rows(pd.DataFrame({"Age": [99, None, "<18", "20"]}, [*"wxyz"]), cases.domain)
     assert rows.codes[:, cases.domain.id("Age")].tolist() == [2, MISSING, 0, 1]
     assert rows.index.tolist() == [*"wxyz"]

@@ -90,7 +90,14 @@ class BayesianNetworkClassifier(ClassifierMixin, BaseEstimator):  # type: ignore
         classes, picks = np.unique(y, return_inverse=True)
         bins = {str(name): self.bins for name, column in frame.items() if _is_measure(column)}
         frame[target] = pd.Categorical.from_codes(picks, pd.Index(classes))
-        self.posterior_ = learn(read_cases(frame, bins=bins, states={target: classes}))
+        # A blank column is left out, unless the user's knowledge may name it.
+        named = any(k is not None for k in (self.structure, self.constraints, self.structure_prior))
+        blank = [str(name) for name, column in frame.items() if named and column.isna().all()]
+        if blank:
+            warn(f"There are no values in {listing(blank)}, so they tell nothing of the class.")
+        states: dict[str, Any] = {target: classes, **dict.fromkeys(blank, ("missing",))}
+        cases = read_cases(frame, bins=bins, states=states, missing_as_state=blank)
+        self.posterior_ = learn(cases)
         self.classes_, self.target_ = classes, target
         return self
 

@@ -52,7 +52,7 @@ class Source:
     bins: Annotated[Texts, _reading("Cut into 4 ranges, or at edges: Age=18,65.", "NAME=4")] = None
     ignore: Annotated[Texts, _reading("Columns to leave out.", "A,B")] = None
     keep: Annotated[Texts, _reading("Columns to keep as they are.", "A,B")] = None
-    na_values: Annotated[Texts, _reading("More spellings of a missing cell.", "X,Y")] = None
+    na_values: Annotated[Texts, _reading("More codes for a missing cell; or Age=0.", "X,Y")] = None
     missing_as_state: Annotated[Texts, _reading("Where blank is a state; * for all.", "A,B")] = None
     hidden: Annotated[Texts, _reading("A variable that is never seen.", "NAME=2")] = None
     interventions: Annotated[str | None, _reading("Names what each row set.", "COLUMN")] = None

@@ -1,5 +1,6 @@
 """Turn the shared options into a network or a posterior."""
 
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from bnpost.io.networks.files import is_network
 Vet = Callable[[Domain], object]
 
 _PLAIN_READING = ("counts", "interventions", "sheet", "encoding", "separator", "decimal")
-_LISTS = ("ignore", "keep", "na_values", "missing_as_state")
+_LISTS = ("ignore", "keep", "missing_as_state")
 _CONSTRAINTS = ("roots", "leaves", "required", "forbidden", "tiers", "max_parents")
 _STRUCTURE_PRIOR = ("expert", "penalty", "edge_prior", "sparse")
 _AFTER_LEARNING = ("select", "seed", "save")
@@ -69,6 +70,13 @@ def reading(source: Source) -> dict[str, Any]:
     options |= {name: syntax.items(texts) for name, texts in source.given(*_LISTS).items()}
     if options.get("missing_as_state") == ["*"]:
         options["missing_as_state"] = True
+    if source.na_values:
+        by_column = [text for text in source.na_values if re.match(r"[^=,<>\"]+=\s*\S", text)]
+        codes = syntax.named("--na-values", by_column, "Glucose=0")
+        options["na_values"] = {
+            None: syntax.items(text for text in source.na_values if text not in by_column),
+            **{name: syntax.items([text]) for name, text in codes.items()},
+        }
     if options.get("separator") in ("tab", r"\t"):
         options["separator"] = "\t"
     for name, texts in source.given("bins", "hidden").items():

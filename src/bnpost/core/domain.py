@@ -10,7 +10,7 @@ import pandas as pd
 
 from bnpost.core import spelling
 from bnpost.core.bins import Bins, position
-from bnpost.core.errors import BnpostError, listing, suggestion, unknown
+from bnpost.core.errors import BnpostError, listing, suggestion, unknown, warn
 
 State = Hashable
 MISSING = -1
@@ -26,7 +26,11 @@ class Variable:
     missing_as_state: bool = False  # whether a blank cell is read as the last state
     ordered: bool = field(default=False, compare=False)  # whether the states are rising levels
     label: str | None = field(default=None, compare=False)
-    state_labels: Mapping[State, str] = field(default_factory=dict, compare=False)
+    state_labels: Mapping[State, str] = field(default_factory=dict, compare=False, repr=False)
+    # The user's spellings of a missing cell.
+    na_values: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    # Whether the states are a network's own, to which `states=` can add none.
+    fixed: bool = field(default=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if not self.states:
@@ -67,8 +71,14 @@ class Variable:
         """Return what to call a state for a reader."""
         return self.state_labels.get(state, str(state))
 
+    def means_missing(self, value: object) -> bool:
+        """Tell whether the user named a value as a spelling of a missing cell."""
+        return any(spelling.meaning(value) == spelling.meaning(text) for text in self.na_values)
+
     def number(self, value: object) -> float | None:
         """Return a raw value as a number, a date as seconds since 1970; None if it is neither."""
+        if self.means_missing(value):
+            return None
         return position(value, self.bins.kind if self.bins else "number")
 
     def find(self, value: object) -> int | None:
@@ -92,6 +102,8 @@ class Variable:
         """Return the position of a state, or of the bin that holds a raw value."""
         if (code := self.find(value)) is not None:
             return code
+        if self.missing_as_state and self.means_missing(value):
+            return self.blank
         if not (pd.api.types.is_scalar(value) and pd.isna(value)):
             raise self.refusal(value)
         if not self.missing_as_state:
@@ -100,20 +112,23 @@ class Variable:
 
     def parse(self, text: str) -> State:
         """Return the state that typed text stands for, whatever the type of the states."""
-        if (code := self.match(text)) is None:
-            raise self.refusal(text)
-        return self.states[code]
+        if (code := self.match(text)) is not None:
+            return self.states[code]
+        if self.means_missing(text):
+            return text
+        raise self.refusal(text)
 
     def refusal(self, value: object, place: str = "") -> BnpostError:
         """Build the error for a value that is no state."""
         start = f"{self.name!r} has no state {value!r}" + (f" ({place})." if place else ".")
+        if self.means_missing(value):
+            return BnpostError(f"{start} It is named as a spelling of a missing cell.")
         if self.bins:
             raw = "a number" if self.bins.kind == "number" else "a date such as '2024-12-31'"
             return BnpostError(f"{start} Give {raw}, or one of {listing(self.states)}.")
-        return BnpostError(
-            f"{start} {suggestion(value, self.states)} "
-            f"To allow a new state, declare it: states={{{self.name!r}: [...]}}."
-        )
+        advice = f" To allow a new state, declare it: states={{{self.name!r}: [...]}}."
+        new = not self.fixed and self.match(value) is None
+        return BnpostError(f"{start} {suggestion(value, self.states)}{advice * new}")
 
 
 @dataclass(frozen=True)
@@ -171,4 +186,11 @@ class Domain:
         if not hasattr(values, "items"):
             raise BnpostError(f"{where} must be a dict of variable to state, not {values!r}.")
         by_id = {self.id(name, where): value for name, value in values.items()}
-        return {i: self.variables[i].code(by_id[i]) for i in sorted(by_id)}
+        codes = {}
+        for i, value in sorted(by_id.items()):
+            variable = self.variables[i]
+            if where == "given" and variable.means_missing(value) and not variable.missing_as_state:
+                warn(f"{value!r} means a missing cell of {variable.name!r}, so it is no finding.")
+            else:
+                codes[i] = variable.code(value)
+        return codes

@@ -6,6 +6,8 @@ import warnings
 from collections.abc import Iterable
 from types import FrameType
 
+from bnpost.core import spelling
+
 
 class BnpostError(ValueError):
     """A refusal. Its message names the variable, state, row or line at fault."""
@@ -36,7 +38,8 @@ def suggestion(name: object, known: Iterable[object]) -> str:
     choices = list(known)
     folded = {str(choice).casefold(): choice for choice in choices}
     near = difflib.get_close_matches(str(name).casefold(), folded, n=1)
-    if near:
+    # A number is not misspelt: 16 is no slip for 6.
+    if near and (spelling.number(str(name)) is None or near[0] == str(name)):
         return f"Did you mean {folded[near[0]]!r}?"
     return f"The choices are {listing(choices)}."
 

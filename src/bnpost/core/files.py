@@ -42,7 +42,10 @@ def write_atomically(path: PathLike, content: bytes) -> Path:
                 file.flush()
                 os.fsync(file.fileno())
             if target.is_file():
-                draft.chmod(target.stat().st_mode)
+                mode = target.stat().st_mode
+                if not (mode & 0o222 and os.access(target, os.W_OK)):
+                    raise BnpostError(f"Cannot write {named}: it is read-only.")
+                draft.chmod(mode)
             elif target.exists():
                 raise BnpostError(f"Cannot write {named}: it is a folder or a device.")
             draft.replace(target)

@@ -13,7 +13,7 @@ from bnpost.io.tables import batches, recoding
 from bnpost.io.tables.building import build
 from bnpost.io.tables.plan import Plan, declared
 from bnpost.io.tables.source import read_table
-from bnpost.io.tables.table import Table
+from bnpost.io.tables.table import SourceTable
 
 
 def read_cases(
@@ -120,7 +120,7 @@ def read_cases(
     return _announced(build(prepare(data, plan), plan))
 
 
-def prepare(data: object, plan: Plan) -> Table:
+def prepare(data: object, plan: Plan) -> SourceTable:
     """Read the source, but decide nothing about it yet."""
     if isinstance(data, Cases):
         raise BnpostError("These cases are read already. Give the file or the frame itself.")
@@ -186,7 +186,7 @@ def encode_rows(
     return rows
 
 
-def _table(data: object, reading: Reading, known: Iterable[Variable]) -> Table:
+def _table(data: object, reading: Reading, known: Iterable[Variable]) -> SourceTable:
     if is_partitioned(data):
         raise BnpostError(
             "This needs the rows in memory, and was given a folder or a Dask DataFrame. Give one "

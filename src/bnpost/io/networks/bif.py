@@ -14,8 +14,9 @@ from bnpost.io.networks.scanner import Scanner
 
 _QUOTED = r'"[^"\n]*"'
 _NUMBERS = r'([^;(){}"]*+);'
-# Quoted text is matched so that it is passed over. The slashes of a URL start no comment.
-_COMMENT = re.compile(rf"{_QUOTED}|(?<!:)//[^\n]*|/\*.*?(?:\*/|\Z)", re.S)
+# Quoted text and properties are matched so that they are passed over. A URL starts no comment.
+_KEPT = rf'{_QUOTED}|\bproperty\b(?:{_QUOTED}|(?!property\b|/\*)[^;{{}}"\n])*+;'
+_COMMENT = re.compile(rf"{_KEPT}|(?<!:)//[^\n]*|/\*.*?(?:\*/|\Z)", re.S)
 _NETWORK = re.compile(rf'network\b(?:{_QUOTED}|[^{{}}";])*+\{{')
 _VARIABLE = re.compile(rf'variable\b\s*+({_QUOTED}|[^\s{{}}";]++)\s*+\{{')
 _TYPE = re.compile(
@@ -32,9 +33,12 @@ _ROW = re.compile(rf'\(\s*+((?:{_QUOTED}|,\s*+|[^,;"\n]){_MANY})(?:\n\s*+)?\){_N
 _WHOLE = re.compile(rf"(table|default)\b{_NUMBERS}")
 _CLOSE = re.compile(r"\}(?:\s*+;)?")
 _NAME = re.compile(r'"([^"]*)"|([^\s,"]+)')
+_INTERVAL = r"[(\[] ?[-+\w.]{1,40} ?, ?[-+\w.]{1,40} ?[)\]]"  # as R's cut and pandas name a bin
 
+_KEYWORDS = "network|variable|probability|property|type|discrete|default|table"
 _HOLDS = rf'[^"{labels.CONTROL}]+'
 _BARE = re.compile(r'(?!.*/[/*])[^\s,;|{}"]+')
+_PORTABLE = re.compile(rf"(?!(?:{_KEYWORDS})$){_BARE.pattern}")
 
 
 def read(text: str) -> Model:
@@ -59,16 +63,17 @@ def _blank(found: re.Match[str]) -> str:
     text = found[0]
     if text.startswith("/*") and not text.endswith("*/"):
         raise refusal(found.string.count("\n", 0, found.start()) + 1, "The comment never ends.")
-    return text if text.startswith('"') else " " + "\n" * text.count("\n")
+    return " " + "\n" * text.count("\n") if text.startswith("/") else text
 
 
 def _names(text: str) -> list[str]:
     """Split a list at its commas or, if it has none, at its spaces."""
     if '"' in text:
         return [quoted or bare for quoted, bare in _NAME.findall(text)]
-    if "," in text:
-        return [name for part in text.split(",") if (name := part.strip())]
-    return text.split()
+    part = "[^,]" if "," in re.sub(_INTERVAL, "", text) else r"\S"
+    return [
+        name for each in re.findall(f"(?:{_INTERVAL}|{part})++", text) if (name := each.strip())
+    ]
 
 
 def _variable(scanner: Scanner, name: str, line: int) -> Variable:
@@ -142,7 +147,9 @@ def write(model: Model) -> str:
     """Write a network with a labelled row for each setting of the parents."""
     domain = model.domain
     texts = labels.texts(domain, "BIF", names=_HOLDS, states=_HOLDS)
-    labels.caution(domain, texts, _BARE, "Not every program reads the quoted names in this BIF")
+    labels.caution(
+        domain, texts, _PORTABLE, "Not every program reads keywords or quoted names in BIF"
+    )
     names = _words(domain.names)
     states = [_words(each) for each in texts]
     lines = ["network bnpost {", "}"]

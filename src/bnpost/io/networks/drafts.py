@@ -4,7 +4,7 @@ import itertools
 import math
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,6 +40,7 @@ class Draft:
     rows: list[Row] = field(default_factory=list)
     default: Row | None = None
     line: int | None = None
+    relative: bool = False  # whether a row may have any sum above zero, as in Hugin
 
 
 def refusal(line: int | None, message: str) -> BnpostError:
@@ -49,7 +50,7 @@ def refusal(line: int | None, message: str) -> BnpostError:
 
 def numbered(variables: Iterable[Variable]) -> Domain:
     """Number a network's variables."""
-    domain = Domain.of(variables)
+    domain = Domain.of(replace(variable, fixed=True) for variable in variables)
     if not domain.variables:
         raise BnpostError("The network has no variables.")
     for name, card in zip(domain.names, domain.cards, strict=True):
@@ -69,11 +70,12 @@ def assemble(variables: Iterable[Variable], drafts: Iterable[Draft]) -> Model:
         raise BnpostError(f"The tables have {size:,} cells; the limit is {MAX_NETWORK_CELLS:,}.")
     rescaled: list[str] = []
     tables = [
-        _Table(domain, draft).numbers(rescaled).reshape(shape)
+        _DraftTable(domain, draft).numbers(rescaled).reshape(shape)
         for draft, shape in zip(ordered, shapes, strict=True)
     ]
     if rescaled:
-        warn(f"Rounded rows that do not sum to 1 were rescaled in {listing(rescaled)}.")
+        rows = "Rows" if ordered[0].relative else "Rounded rows"
+        warn(f"{rows} that do not sum to 1 were rescaled in {listing(rescaled)}.")
     return Model(domain, dag, tuple(tables))
 
 
@@ -104,7 +106,7 @@ def _parent_ids(domain: Domain, draft: Draft) -> tuple[int, ...]:
     return ids
 
 
-class _Table:
+class _DraftTable:
     """A draft whose names are known to be right."""
 
     def __init__(self, domain: Domain, draft: Draft) -> None:
@@ -122,7 +124,8 @@ class _Table:
     def numbers(self, rescaled: list[str]) -> Floats:
         """Return a row per setting of the parents, and note the child if any was rounded."""
         table = self._floats().reshape(self.height, self.width)
-        for cell in np.flatnonzero(~((table >= 0) & (table <= 1 + rounding.SILENT)))[:1]:
+        most = 1e300 if self.draft.relative else 1 + rounding.SILENT
+        for cell in np.flatnonzero(~((table >= 0) & (table <= most)))[:1]:
             raise self._bad_row(
                 int(cell) // self.width, f"has {table.flat[cell]}, not a probability"
             )
@@ -131,7 +134,9 @@ class _Table:
         far = np.flatnonzero(gaps > rounding.SILENT + rounding.EXACT).tolist()
         for row in far:
             cells = self.cells[row * self.width : (row + 1) * self.width]
-            if not rounding.explains(list(cells), gaps[row]):
+            if not (
+                sums[row] if self.draft.relative else rounding.explains(list(cells), gaps[row])
+            ):
                 raise self._bad_row(row, f"sums to {sums[row]:.9g}, not 1")
         if far:
             rescaled.append(self.draft.child)

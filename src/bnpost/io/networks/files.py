@@ -1,16 +1,15 @@
 """Choose a network's format by the ending of its file's name."""
 
 import gzip
-import io
-import zlib
 from collections.abc import Callable, Collection
 from pathlib import Path
 
 from bnpost.core.domain import Domain
-from bnpost.core.errors import BnpostError, listing
+from bnpost.core.errors import BnpostError, listing, warn
 from bnpost.core.files import PathLike, as_path, read_bytes, write_atomically
 from bnpost.core.graph import Dag
 from bnpost.core.model import Model
+from bnpost.io.content import decoded, unpacked
 from bnpost.io.networks import bif, graphs, hugin, toml, xdsl, xmlbif
 
 MAX_BYTES = 2**27
@@ -46,7 +45,7 @@ def load(path: PathLike) -> Model:
     read = _READERS[_ending(source, _READERS, "read a network from")]
     content = read_bytes(source, MAX_BYTES)
     try:
-        return read(_unzipped(content) if _is_zipped(source) else content)
+        return read(unpacked(content, "the file", MAX_BYTES))
     except BnpostError as error:
         joint = "," if str(error).startswith("line ") else ":"
         raise BnpostError(f"{source}{joint} {error}") from None
@@ -84,22 +83,11 @@ def _ending(path: Path, known: Collection[str], action: str) -> str:
     return ending
 
 
-def _unzipped(content: bytes) -> bytes:
-    try:
-        plain = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_BYTES + 1)
-    except (OSError, EOFError, zlib.error) as error:
-        raise BnpostError(f"This is not a whole gzip file: {error}.") from None
-    if len(plain) > MAX_BYTES:
-        raise BnpostError(f"It unpacks to more than the limit of {MAX_BYTES >> 20} MiB.")
-    return plain
-
-
 def _text(content: bytes) -> str:
-    try:
-        return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise BnpostError(f"line {line}: This is not UTF-8 text. Save it as UTF-8.") from None
+    text, notes = decoded(content, "The network file", None, "UTF-8 leaves no doubt.")
+    for note in notes:
+        warn(note)
+    return text
 
 
 def _check_size(size: int, target: Path) -> None:

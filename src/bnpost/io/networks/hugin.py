@@ -1,6 +1,7 @@
 """Hugin's NET language, for discrete chance nodes. pgmpy's writer keeps only five decimals."""
 
 import re
+from itertools import pairwise
 
 from bnpost.core.arrays import Floats
 from bnpost.core.domain import Variable
@@ -22,6 +23,9 @@ _STATE = re.compile(rf'{_QUOTED}|[^\s"]+')
 
 _HOLDS = rf'[^"\\{labels.CONTROL}]+'
 _ASCII = re.compile(r"[ -~]+")
+_NO_KEYWORD = re.compile(
+    "(?!(net|class|node|discrete|continuous|decision|utility|potential|data|experience)$).+"
+)
 
 
 def read(text: str) -> Model:
@@ -33,10 +37,18 @@ def read(text: str) -> Model:
     while not scanner.done:
         line = scanner.line
         if head := scanner.take(_POTENTIAL):
-            if (data := _attributes(scanner).get("data")) is None:
+            attributes = _attributes(scanner)
+            if attributes.get("model_data", "").strip("() \t\n"):
+                raise refusal(
+                    line,
+                    f"The table of {head[1]!r} is an expression in model_data, which is not "
+                    "evaluated, and its data may be stale. Turn it into a plain table in Hugin, "
+                    "or delete model_data if the data are current.",
+                )
+            if (data := attributes.get("data")) is None:
                 raise refusal(line, f"The potential of {head[1]!r} has no data.")
             cells = data.replace("(", " ").replace(")", " ").split()
-            drafts.append(Draft(head[1], (head[2] or "").split(), cells, line=line))
+            drafts.append(Draft(head[1], (head[2] or "").split(), cells, line=line, relative=True))
             continue
         head = scanner.need(_NODE, "'node NAME {' or 'potential (NAME | ...) {'")
         kind = " ".join([*(head[1] or "").split(), head[2]]).removeprefix("discrete ")
@@ -64,6 +76,13 @@ def _variable(name: str, attributes: dict[str, str], line: int) -> Variable:
         re.sub(r'\\(["\\])', r"\1", word[1:-1]) if word.startswith('"') else word
         for word in _STATE.findall(listed[1])
     ]
+    ends = attributes.get("state_values", "").strip("()").split()
+    subtype = attributes.get("subtype")
+    if ends and not any(texts) and subtype in ("interval", "number"):
+        ranges = [low if low == high else f"{low} to <{high}" for low, high in pairwise(ends)]
+        if len(named := ranges if subtype == "interval" else ends) != len(texts):
+            raise refusal(line, f"The state_values of {name!r} do not fit its {len(texts)} states.")
+        return labels.variable(name, named, subtype == "number", line)
     typed = attributes.get(labels.TYPE_PROPERTY) == f'"{labels.TYPED}"'
     return labels.variable(name, texts, typed, line)
 
@@ -73,6 +92,9 @@ def write(model: Model) -> str:
     domain = model.domain
     texts = labels.texts(domain, "Hugin NET", names=labels.IDENTIFIER.pattern, states=_HOLDS)
     labels.caution(domain, texts, _ASCII, "pyAgrum cuts a state in a NET file at its first accent")
+    labels.caution(
+        domain, [], _NO_KEYWORD, "Other programs may take these names for keywords of NET"
+    )
     lines = ["net", "{", "}"]
     for i in domain.declared:
         states = " ".join(f'"{text}"' for text in texts[i])

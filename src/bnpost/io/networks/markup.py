@@ -1,21 +1,27 @@
 """Reading and writing XML, with entities off."""
 
+import re
 from xml.etree import ElementTree
 
 import defusedxml.ElementTree
 from defusedxml import DefusedXmlException
 
 from bnpost.core.errors import BnpostError
+from bnpost.io.content import decoded
 from bnpost.io.networks import labels
 
 HOLDS = rf"(?!\s)[^{labels.CONTROL}]+(?<!\s)"
 """The names that survive XML, whose readers trim white space."""
+_DECLARED = re.compile(rb"""\s*<\?xml[^>]*?encoding\s*=\s*["']([\w.-]+)""")
 
 
 def parse(content: bytes, root: str) -> ElementTree.Element:
     """Return the root element. A DOCTYPE is allowed, but nothing that it names is opened."""
+    source: str | bytes = content
+    if declared := _DECLARED.match(content):  # Expat lacks Shift_JIS and its like.
+        source = decoded(content, "The file", declared[1].decode(), "Correct its first line.")[0]
     try:
-        element: ElementTree.Element = defusedxml.ElementTree.fromstring(content.lstrip())
+        element: ElementTree.Element = defusedxml.ElementTree.fromstring(source.lstrip())
     except DefusedXmlException:
         raise BnpostError("The file declares XML entities, which are not read.") from None
     except (ElementTree.ParseError, ValueError, LookupError) as error:

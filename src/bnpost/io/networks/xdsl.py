@@ -15,6 +15,8 @@ from bnpost.io.networks import labels, markup
 from bnpost.io.networks.drafts import Draft, assemble
 
 _LAST_AGRUM_SEEN = (3, 3)
+# SMILE counts every character past ASCII as a letter.
+_SMILE_ID = re.compile(r"(?![0-9_])(?:\w|[^\x00-\x7f])+")
 _HOLDS_AS_ID = rf"[^\s<>&{labels.CONTROL}]+"
 
 
@@ -62,8 +64,8 @@ def _cells(node: Element, name: str, states: list[str]) -> list[str]:
         return markup.text(node, "probabilities", repr(name)).split()
     if node.tag != "deterministic":
         raise BnpostError(
-            f"{name!r} is a <{node.tag}> node. Only <cpt> and <deterministic> nodes can be read; "
-            "GeNIe can change its type to Chance - General."
+            f"{name!r} is a <{node.tag}> node. Only <cpt> and <deterministic> nodes can be read."
+            + " GeNIe can change its type to Chance - General." * node.tag.startswith("noisy")
         )
     results = markup.text(node, "resultingstates", repr(name)).split()
     if len(results) * len(states) > MAX_TABLE_CELLS:
@@ -78,7 +80,7 @@ def write(model: Model) -> str:
     domain = model.domain
     texts = labels.texts(domain, "XDSL", names=_HOLDS_AS_ID, states=markup.HOLDS)
     advice = "GeNIe may refuse ids that are not a letter followed by letters, digits or underscores"
-    labels.caution(domain, texts, labels.IDENTIFIER, advice)
+    labels.caution(domain, texts, _SMILE_ID, advice)
     root = Element("smile", version="1.0", id="bnpost")
     nodes = markup.add(root, "nodes")
     for i in model.dag.order:

@@ -1,6 +1,5 @@
 """The second pass: turn each partition into codes, and add up rows or tables of counts."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,10 +13,11 @@ from bnpost.core.domain import MISSING, Domain
 from bnpost.core.errors import BnpostError
 from bnpost.core.graph import Family
 from bnpost.core.limits import table_shape
+from bnpost.families.tables.counts import count
 from bnpost.io.partitions.source import Partitions, somewhere
 from bnpost.io.partitions.survey import Margin, row_counts, split
 from bnpost.io.tables import roles
-from bnpost.io.tables.table import Table
+from bnpost.io.tables.table import SourceTable
 
 MAX_GATHERED_CELLS = 2**28
 
@@ -58,7 +58,7 @@ class Codebook:
             known, picks = self._locate(self.interventions, partition)
             nothing = np.zeros(len(self.domain), bool)
             intervened = np.vstack([self.intervened[known], nothing])[picks]
-            roles.refuse_unseen(Table(partition, somewhere), self.domain, codes, intervened)
+            roles.refuse_unseen(SourceTable(partition, somewhere), self.domain, codes, intervened)
         weights = row_counts(partition, self.counts)
         weights = np.ones(len(partition)) if weights is None else weights
         return Rows(self.domain, codes, partition, weights, intervened)
@@ -83,10 +83,9 @@ def distinct_rows(source: Partitions, book: Codebook) -> Cases:
 
 def family_counts(source: Partitions, book: Codebook, families: Sequence[Family]) -> list[Floats]:
     """Count each family of complete cases, with the axes (*parents, child)."""
-    shapes = {
-        (*parents, child): table_shape(book.domain, child, parents) for child, parents in families
-    }
-    return source.fold(book.needed, partial(_tables, book=book, shapes=shapes), _added)
+    for family in families:
+        table_shape(book.domain, *family)  # refuses one that is too large
+    return source.fold(book.needed, partial(_tables, book=book, families=families), _added)
 
 
 def _distinct(partition: pd.DataFrame, book: Codebook) -> Cases:
@@ -109,16 +108,10 @@ def _bounded(cases: Cases) -> Cases:
     return cases
 
 
-def _tables(
-    partition: pd.DataFrame, book: Codebook, shapes: dict[tuple[int, ...], tuple[int, ...]]
-) -> list[Floats]:
+def _tables(partition: pd.DataFrame, book: Codebook, families: Sequence[Family]) -> list[Floats]:
     rows = book.encode(partition)
-    tables = []
-    for axes, shape in shapes.items():
-        cells = np.ravel_multi_index(tuple(rows.codes[:, i] for i in axes), shape)
-        counts = np.bincount(cells, rows.weights, math.prod(shape))
-        tables.append(counts.reshape(shape).astype(np.float64))
-    return tables
+    cases = Cases(book.domain, rows.codes, rows.weights)
+    return [count(cases, *family) for family in families]
 
 
 def _added(first: list[Floats], second: list[Floats]) -> list[Floats]:

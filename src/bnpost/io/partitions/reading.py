@@ -15,7 +15,7 @@ from bnpost.io.partitions.survey import stand_in, survey
 from bnpost.io.tables import batches, roles
 from bnpost.io.tables.building import build, checked
 from bnpost.io.tables.plan import Plan
-from bnpost.io.tables.table import Table
+from bnpost.io.tables.table import SourceTable
 
 _COUNTS = "(number of cases)"
 
@@ -25,7 +25,7 @@ def settle(source: Partitions, plan: Plan) -> coding.Codebook:
     if (counts := plan.reading.counts) is not None and not source.header.find([counts]):
         raise unknown("column", counts, source.names, "counts=")
 
-    def read(table: Table, reading: Reading) -> Cases:
+    def read(table: SourceTable, reading: Reading) -> Cases:
         return build(table, replace(plan, reading=reading))
 
     return _codebook(source, plan.reading, plan.ignore, read)
@@ -39,7 +39,7 @@ def gather(source: Partitions, plan: Plan) -> Cases:
 def gather_later(source: Partitions, like: Cases, between: bool) -> Cases:
     """Return the distinct rows of a later batch, in the states and bins of an earlier one."""
 
-    def read(table: Table, reading: Reading) -> Cases:
+    def read(table: SourceTable, reading: Reading) -> Cases:
         return batches.later_cases(table, replace(like, reading=reading), between)
 
     book = _codebook(source, like.reading, dict(like.reading.left_out), read)
@@ -50,7 +50,7 @@ def _codebook(
     source: Partitions,
     reading: Reading,
     unread: Collection[str],
-    read: Callable[[Table, Reading], Cases],
+    read: Callable[[SourceTable, Reading], Cases],
 ) -> coding.Codebook:
     """Survey the columns, and let `read` settle them from a small table with the same margins."""
     if reading.weights is not None:
@@ -67,7 +67,7 @@ def _codebook(
     frame, weights = stand_in({name: margins[name] for name in names})
     # The other columns stay blank: the rows are not real ones, so no experiment fits them.
     frame = frame.reindex(columns=source.names).assign(**{counts or _COUNTS: weights})
-    table = Table(frame, source.header.place)
+    table = SourceTable(frame, source.header.place)
     like = read(table, replace(reading, counts=counts or _COUNTS))
     like = replace(like, reading=replace(like.reading, counts=counts or reading.counts))
 
@@ -78,7 +78,7 @@ def _codebook(
         margin = margins[interventions]
         cells = pd.DataFrame({interventions: margin.column(np.arange(len(margin.values)))})
         marks = roles.read_interventions(
-            Table(cells, table.place), interventions, like.reading, domain
+            SourceTable(cells, table.place), interventions, like.reading, domain
         )
     codes = batches.ordered_rows(table, domain, like.reading, ())[0].codes
     by_id = {domain.id(name): column for name, column in columns.items()}

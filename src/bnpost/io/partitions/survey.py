@@ -9,7 +9,12 @@ import pandas as pd
 
 from bnpost.core.arrays import Floats, Ints
 from bnpost.core.errors import BnpostError
-from bnpost.io.partitions.source import Partitions
+from bnpost.core.reading import Reading
+from bnpost.io.partitions.source import Partitions, somewhere
+from bnpost.io.tables import roles
+from bnpost.io.tables.column import Column
+from bnpost.io.tables.deciding import FEW_VALUES
+from bnpost.io.tables.table import SourceTable
 
 MAX_VALUES = 250_000
 
@@ -21,12 +26,13 @@ class Margin:
     values: pd.Index
     totals: Floats
     categorical: bool
+    ordered: bool
 
     def column(self, picks: Ints) -> Any:
         """Return the values at these positions; the one past the last is a blank."""
         picks = np.where(picks == len(self.values), -1, picks)
         if self.categorical:
-            return pd.Categorical.from_codes(picks, self.values)
+            return pd.Categorical.from_codes(picks, self.values, self.ordered)
         return self.values.array.take(picks, allow_fill=True)
 
 
@@ -61,27 +67,19 @@ def split(name: str, column: "pd.Series[Any]") -> tuple[pd.Index, Any]:
     """Return a column's distinct values, and each row's position in them: −1 if it is blank."""
     if isinstance(column.array, pd.Categorical):
         return column.array.categories, column.array.codes
-    try:
-        picks, values = column.factorize()
-    except (TypeError, NotImplementedError):
-        raise BnpostError(
-            f"The cells of {name!r} hold lists or other things that cannot be states. "
-            f"Leave it out with read_cases(data, ignore=[{name!r}])."
-        ) from None
-    return pd.Index(values), picks
+    found = Column.of(name, column)
+    values = found.values
+    # An array that can hold a blank keeps long whole numbers out of floats.
+    index = pd.Index(pd.array(values) if values.dtype.kind in "iu" else values, tupleize_cols=False)
+    if len(values) <= FEW_VALUES:
+        return index, found.picks
+    met = pd.unique(found.picks[found.picks >= 0])  # Row numbers are told by their order.
+    return index[met], found.spread(met.argsort(), -1)
 
 
 def row_counts(partition: pd.DataFrame, counts: str | None) -> Floats | None:
     """Return how many cases each row stands for, or None if each is one."""
-    if counts is None:
-        return None
-    weights = pd.to_numeric(partition[counts], errors="coerce").to_numpy(float, na_value=np.nan)
-    if (bad := ~np.isfinite(weights) | (weights < 0)).any():
-        raise BnpostError(
-            f"The counts in {counts!r} must be numbers, zero or more; one is "
-            f"{partition[counts].tolist()[bad.argmax()]!r}."
-        )
-    return weights
+    return roles.read_counts(SourceTable(partition, somewhere), counts, Reading())
 
 
 def _margins(partition: pd.DataFrame, counts: str | None) -> dict[str, Margin]:
@@ -91,8 +89,12 @@ def _margins(partition: pd.DataFrame, counts: str | None) -> dict[str, Margin]:
         if name != counts:
             values, picks = split(name, partition[name])
             totals = np.bincount(picks.astype(np.intp) + 1, weights, len(values) + 1)
-            categorical = isinstance(partition[name].dtype, pd.CategoricalDtype)
-            margin = Margin(values, np.roll(totals, -1).astype(np.float64), categorical)
+            kind = partition[name].dtype
+            categorical, ordered = (
+                isinstance(kind, pd.CategoricalDtype),
+                getattr(kind, "ordered", False),
+            )
+            margin = Margin(values, np.roll(totals, -1).astype(np.float64), categorical, ordered)
             margins[name] = _bounded(name, margin)
     return margins
 
@@ -103,15 +105,16 @@ def _merged(first: dict[str, Margin], second: dict[str, Margin]) -> dict[str, Ma
 
 def _pooled(a: Margin, b: Margin) -> Margin:
     filled = [margin for margin in (a, b) if len(margin.values)] or [a]
+    categorical = all(margin.categorical for margin in filled)
     if all(margin.values.equals(filled[0].values) for margin in filled):
         values = filled[0].values
-    else:  # The partitions give no one order, so sort.
-        values = pd.Index(a.values.append(b.values).factorize(sort=True)[1])
+    else:  # The partitions give categories no one order, so those are sorted.
+        values = pd.Index(a.values.append(b.values).factorize(sort=categorical)[1])
     totals = np.zeros(len(values) + 1)
     for margin in filled:
         totals[values.get_indexer(margin.values)] += margin.totals[:-1]
     totals[-1] = a.totals[-1] + b.totals[-1]
-    return Margin(values, totals, all(margin.categorical for margin in filled))
+    return Margin(values, totals, categorical, a.ordered and b.ordered)
 
 
 def _bounded(name: str, margin: Margin) -> Margin:

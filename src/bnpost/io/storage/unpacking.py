@@ -29,6 +29,9 @@ Priors = Sequence[type[Prior]]
 def posterior(entry: Entry, priors: Priors) -> PosteriorState:
     """Undo `packing.posterior`."""
     domain = _domain(entry["variables"])
+    if reading := entry["cases"].maybe(lambda stored: _reading(stored["reading"])):
+        told = (replace(v, na_values=tuple(reading.missing_in(v.name))) for v in domain.variables)
+        domain = replace(domain, variables=tuple(told))
     cases = entry["cases"].maybe(lambda stored: _cases(stored, domain))
     learned = _learned(entry["learned"], domain)
     entry["n"].require(0 <= entry["n"].number() < math.inf, "is out of range")

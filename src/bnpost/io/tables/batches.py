@@ -14,10 +14,10 @@ from bnpost.io.tables import recoding, roles
 from bnpost.io.tables.building import checked, stacked
 from bnpost.io.tables.coding import Coder
 from bnpost.io.tables.deciding import NO_VALUES
-from bnpost.io.tables.table import UNNAMED, Table
+from bnpost.io.tables.table import UNNAMED, SourceTable
 
 
-def later_cases(table: Table, like: Cases, between: bool = False) -> Cases:
+def later_cases(table: SourceTable, like: Cases, between: bool = False) -> Cases:
     """Read a batch that must have a column for each variable that is not hidden."""
     columns, extra = _columns(table, like.domain, like.reading)
     hidden = {like.domain.names[i] for i in like.hidden}
@@ -63,7 +63,11 @@ def _refuse_other_columns(like: Cases, present: Collection[str], extra: list[str
 
 
 def ordered_rows(
-    table: Table, domain: Domain, reading: Reading, skip: Collection[str], between: bool = False
+    table: SourceTable,
+    domain: Domain,
+    reading: Reading,
+    skip: Collection[str],
+    between: bool = False,
 ) -> tuple[Rows, list[str]]:
     """Code rows that may lack any columns, and return them with notes."""
     columns, extra = _columns(table, domain, reading)
@@ -83,7 +87,9 @@ def ordered_rows(
     return replace(rows, frame=frame), notes
 
 
-def _columns(table: Table, domain: Domain, reading: Reading) -> tuple[dict[str, str], list[str]]:
+def _columns(
+    table: SourceTable, domain: Domain, reading: Reading
+) -> tuple[dict[str, str], list[str]]:
     """Map the names that the first batch had to this table's, and list the other columns."""
     columns = table.find([*domain.names, *reading.roles.values(), *dict(reading.left_out)])
     expected = {*columns.values(), UNNAMED.format(0)}
@@ -91,7 +97,7 @@ def _columns(table: Table, domain: Domain, reading: Reading) -> tuple[dict[str, 
 
 
 def _coded(
-    table: Table, domain: Domain, reading: Reading, columns: dict[str, str], between: bool
+    table: SourceTable, domain: Domain, reading: Reading, columns: dict[str, str], between: bool
 ) -> tuple[Rows, list[str], float | None]:
     """Return the rows without their frame, notes, and the sum of any survey weights."""
     reading = table.settled(reading)

@@ -11,15 +11,21 @@ from bnpost.io.tables.column import Column
 # "None" and "unknown" are not here: they are answers as often as they are gaps.
 USUAL = frozenset(
     {"", "NA", "na", "N/A", "n/a", "N/a", "N.A.", "n.a.", "<NA>", "NaN", "nan", "NAN", "NaT"}
-    | {"NULL", "Null", "null", "\\N", "?", ".", "-", "--", "–", "—"}
+    | {"NULL", "Null", "null", "\\N", "?", "*", ".", "-", "--", "–", "—"}
     | {"#N/A", "#NA", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"}
 )
 _SIGNS = frozenset({"-", "--", "–"})
 
 
 def usual_among(values: Collection[object]) -> frozenset[str]:
-    """Return the usual spellings that hold in a column: beside a plus, a minus is a state."""
-    return USUAL - _SIGNS if "+" in values or "++" in values else USUAL
+    """Return the usual spellings that hold in a column.
+
+    Beside a plus, a minus is a state. So is one star beside several.
+    """
+    usual = USUAL - _SIGNS if "+" in values or "++" in values else USUAL
+    return (
+        usual - {"*"} if any(isinstance(v, str) and v.startswith("**") for v in values) else usual
+    )
 
 
 def named(column: Column, spellings: Collection[str]) -> Bools:

@@ -12,18 +12,18 @@ from bnpost.core.cases import Cases, distinct, weight_notes
 from bnpost.core.domain import MISSING, Domain, Variable
 from bnpost.core.errors import BnpostError, unknown
 from bnpost.core.reading import Reading
-from bnpost.io.tables import blanks, describing, roles
+from bnpost.io.tables import blanks, describing, missing_codes, roles
 from bnpost.io.tables.coding import Coder
 from bnpost.io.tables.column import Column
 from bnpost.io.tables.deciding import Decision, decide
 from bnpost.io.tables.plan import Plan
-from bnpost.io.tables.table import Table
+from bnpost.io.tables.table import SourceTable
 
 MISSING_STATE = "missing"
 _COUNT_NAMES = {"count", "counts", "freq", "frequency"}
 
 
-def build(table: Table, plan: Plan) -> Cases:
+def build(table: SourceTable, plan: Plan) -> Cases:
     """Learn the states and bins of a table's columns, and code its rows. Gives no warning."""
     plan = _matched(plan, table)
     reading = plan.reading
@@ -37,10 +37,14 @@ def build(table: Table, plan: Plan) -> Cases:
     coder = Coder(table, local.reading)
     decisions, coded, notes = _columns(coder, names, counts, local)
     reading = _remembered(plan, decisions)
-    variables = [decision.variable for decision in decisions.values() if decision.variable]
+    variables = [
+        replace(decision.variable, na_values=tuple(reading.missing_in(name)))
+        for name, decision in decisions.items()
+        if decision.variable
+    ]
     if not variables or (not len(table) and len(variables) < len(names)):
         raise _nothing_to_learn(table, reading)
-    domain = Domain.of(describing.labelled(v, plan) for v in (*variables, *plan.hidden))
+    domain = Domain.of(describing.labelled(v, plan, table) for v in (*variables, *plan.hidden))
     codes = stacked(domain, coded, len(table))
     marks = None
     if reading.interventions is not None:
@@ -54,7 +58,7 @@ def build(table: Table, plan: Plan) -> Cases:
     )
 
 
-def _matched(plan: Plan, table: Table) -> Plan:
+def _matched(plan: Plan, table: SourceTable) -> Plan:
     """Refuse options that name no column, or that give one column two jobs."""
     reading = plan.reading
     found = table.find(reading.roles.values())
@@ -118,14 +122,18 @@ def _columns(
                 if column.ordered or name in plan.ordered:
                     variable = replace(variable, ordered=True)
                 column = column.without(blanks.named(column, decision.gaps))
-                coded[name] = codes = coder.codes(column, variable)
-                if _wants_missing_state(plan, name, codes):
-                    variable, coded[name] = _with_missing_state(variable, codes)
+                coded[name] = coder.codes(column, variable)
                 decision = replace(decision, variable=variable)
             decisions[name] = decision
             notes += decision.notes
             advance(1)
-    return decisions, coded, notes + coder.notes()
+    notes += missing_codes.spread(decisions, coded, plan, table)
+    notes += missing_codes.doubts(decisions, plan.reading, table)
+    for name, codes in coded.items():
+        if (variable := decisions[name].variable) and _wants_missing_state(plan, name, codes):
+            variable, coded[name] = _with_missing_state(variable, codes)
+            decisions[name] = replace(decisions[name], variable=variable)
+    return decisions, coded, notes + coder.notes(declaring=True)
 
 
 def _looks_like_counts(column: Column) -> bool:
@@ -160,7 +168,7 @@ def _remembered(plan: Plan, decisions: dict[str, Decision]) -> Reading:
     )
 
 
-def _nothing_to_learn(table: Table, reading: Reading) -> BnpostError:
+def _nothing_to_learn(table: SourceTable, reading: Reading) -> BnpostError:
     if not len(table):
         return BnpostError(
             "The table has no rows. To learn from no cases, declare each column's states (states=)."

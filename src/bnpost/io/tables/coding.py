@@ -11,7 +11,7 @@ from bnpost.core.errors import listing
 from bnpost.core.reading import Reading
 from bnpost.io.tables import blanks, measures
 from bnpost.io.tables.column import Column
-from bnpost.io.tables.table import Table
+from bnpost.io.tables.table import SourceTable
 
 _OPEN = -2  # no code is found yet
 
@@ -20,7 +20,7 @@ _OPEN = -2  # no code is found yet
 class Coder:
     """Codes the columns of one table, and remembers the liberties that it took."""
 
-    table: Table
+    table: SourceTable
     reading: Reading
     between: bool = False  # whether a number that is no state is coded as the nearest one
     raw: dict[str, Floats] = field(default_factory=dict)  # the numbers behind the codes
@@ -30,7 +30,10 @@ class Coder:
     def codes(self, column: Column, variable: Variable) -> Codes:
         """Return each row's code, or refuse a value that is no state."""
         lookup = np.full(len(column.values), _OPEN, dtype=np.int16)
-        missing = blanks.named(column, self.reading.missing_in(variable.name))
+        spellings = [*self.reading.missing_in(variable.name), *variable.na_values]
+        missing = blanks.named(column, spellings)
+        if "*" in self.table.blanked.get(column.name, ()) and "*" not in spellings:
+            self._gaps.setdefault(variable.name, []).append("*")
         if variable.bins or (self.between and variable.numeric):
             kind = variable.bins.kind if variable.bins else "number"
             places = np.where(missing, np.nan, measures.positions(column, kind, self.reading)) + 0.0
@@ -52,8 +55,9 @@ class Coder:
     def _loosely(self, column: Column, i: int, value: object, variable: Variable) -> int:
         text = spelling.tidy(str(value))
         if text in blanks.USUAL and text in blanks.usual_among(variable.states):
-            # Among words, NA may be North America.
-            if text and not variable.bins and any(isinstance(s, str) for s in variable.states):
+            # Among words, NA may be North America, and anywhere a star may be a rating.
+            words = not variable.bins and any(isinstance(s, str) for s in variable.states)
+            if text == "*" or (text and words):
                 self._gaps.setdefault(variable.name, []).append(text)
             return variable.blank
         if (code := variable.match(value)) is not None:
@@ -66,8 +70,11 @@ class Coder:
             return variable.blank  # a category that no row has
         raise variable.refusal(value, self.table.place(row))
 
-    def notes(self) -> list[str]:
-        """Say which spellings were merged, and which were taken for missing cells."""
+    def notes(self, declaring: bool = False) -> list[str]:
+        """Say which spellings were merged, and which were taken for missing cells.
+
+        Only while `declaring` the variables can `states=` change that.
+        """
         notes = []
         if self._merged:
             each = [
@@ -75,14 +82,14 @@ class Coder:
                 for name in sorted(self._merged)
             ]
             notes.append(
-                f"Spellings of the same state were merged: {_some(each, '; ')}. "
-                "Declaring both in states= keeps them apart."
+                f"Spellings of the same state were merged: {_some(each, '; ')}."
+                + " Declaring both in states= keeps them apart." * declaring
             )
         if self._gaps:
             texts = sorted({text for each in self._gaps.values() for text in each})
             notes.append(
                 f"Cells that hold {listing(texts)} in {listing(sorted(self._gaps))} were read as "
-                "missing. If that is a state, declare it in states=."
+                "missing." + " If that is a state, declare it in states=." * declaring
             )
         return notes
 

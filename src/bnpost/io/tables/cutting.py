@@ -7,7 +7,7 @@ import numpy as np
 
 from bnpost.core.arrays import Floats
 from bnpost.core.bins import Bins, Kind, position
-from bnpost.core.errors import BnpostError
+from bnpost.core.errors import BnpostError, listing
 
 # The share of a bin's cases that may move to its neighbour for the sake of a rounder cut.
 _SLACK = 0.04
@@ -47,18 +47,32 @@ def _roundings(value: float, kind: Kind) -> Iterator[float]:
     yield value
 
 
-def at_edges(name: str, edges: Sequence[object], measure: Callable[[Kind], Floats]) -> Bins:
-    """Cut at the user's edges. If they enclose every value, the outer two only close the range."""
-    kind: Kind = "number" if position(edges[0], "number") is not None else "date"
-    places = [position(edge, kind) for edge in edges]
+def at_edges(
+    name: str, edges: Sequence[object], measure: Callable[[Kind], Floats]
+) -> tuple[Bins, tuple[str, ...]]:
+    """Cut at the user's edges, with a note if the values decided how to read the outer two."""
+    given = [float(str(e)) if str(e).lower() in ("-inf", "inf") else e for e in edges]
+    finite = [edge for edge in given if edge not in (-math.inf, math.inf)]
+    kind: Kind = "date" if finite and position(finite[0], "number") is None else "number"
+    places = [position(edge, kind if edge in finite else "number") for edge in given]
     cuts = [place for place in places if place is not None]
     if len(cuts) < len(places) or sorted(set(cuts)) != cuts:
         raise BnpostError(
             f"The bin edges of {name!r} must be rising numbers, or rising dates such as "
             f"'2024-12-31', not {list(edges)!r}."
         )
+    every, inner = (Bins(tuple(filter(math.isfinite, c)), kind) for c in (cuts, cuts[1:-1]))
+    if len(cuts) <= 2 or every == inner:
+        return every, ()
     values = measure(kind)
     values = values[~np.isnan(values)]
-    if len(cuts) > 2 and len(values) and cuts[0] <= values.min() and values.max() <= cuts[-1]:
-        cuts = cuts[1:-1]
-    return Bins(tuple(cut for cut in cuts if math.isfinite(cut)), kind)
+    enclosed = len(values) and cuts[0] <= values.min() and values.max() <= cuts[-1]
+    bins = inner if enclosed else every
+    why = "enclose every value, so the outer two only close the range"
+    if not enclosed:
+        why = "do not enclose every value, so each is a cut"
+    return bins, (
+        f"The bin edges of {name!r} {why}: the bins are {listing(bins.labels())}. To have a cut at "
+        "each edge whatever the values, put -inf before them and inf after them, as in "
+        "bins={'Age': [-np.inf, 18, 30, 65, np.inf]}.",
+    )

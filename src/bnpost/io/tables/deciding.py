@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from numbers import Real
 
 import numpy as np
+import pandas as pd
 
 from bnpost.core import spelling
 from bnpost.core.arrays import Floats
@@ -16,7 +17,7 @@ from bnpost.core.errors import BnpostError, listing
 from bnpost.io.tables import blanks, cutting, measures
 from bnpost.io.tables.column import Column
 from bnpost.io.tables.plan import Plan, check_states
-from bnpost.io.tables.table import MAX_STATES, UNNAMED, Table
+from bnpost.io.tables.table import MAX_STATES, UNNAMED, SourceTable
 
 FEW_VALUES = 12
 LARGEST_CODE = 24  # whole numbers from 0 to this are codes, however many of them occur
@@ -39,7 +40,7 @@ class Decision:
     day_first: bool | None = None
 
 
-def decide(column: Column, weights: Floats | None, plan: Plan, table: Table) -> Decision:
+def decide(column: Column, weights: Floats | None, plan: Plan, table: SourceTable) -> Decision:
     """Choose the variable for a column whose states were not declared."""
     name = column.name
     column = column.without(blanks.named(column, plan.reading.missing_in(name)))
@@ -84,7 +85,7 @@ def _occurrences(column: Column, weights: Floats | None) -> Floats:
 
 
 def _many_valued(
-    column: Column, kind: Kind, weights: Floats | None, plan: Plan, table: Table
+    column: Column, kind: Kind, weights: Floats | None, plan: Plan, table: SourceTable
 ) -> Decision:
     """Bin numbers and dates, unless they are codes; leave text to `_as_text`."""
     places = measures.positions(column, kind, plan.reading)
@@ -102,7 +103,10 @@ def _many_valued(
         if low >= 0 and high <= LARGEST_CODE:
             return _with_states(column, weights)
         if _occurrences(column, weights).max() <= 1 and high - low < 2 * len(places):
-            return _left_out(column.name, "it is an identifier")
+            met = places[pd.unique(column.picks[column.picks >= 0])]
+            steps = np.sign(np.diff(met[~np.isnan(met)]))
+            if low in (0, 1) or (steps == steps[0]).all():  # as row numbers do, and ages do not
+                return _left_out(column.name, "it is an identifier")
     if faults:
         raise BnpostError(
             f"{column.name!r} holds {kind}s, but also {texts[faults[0]]!r} "
@@ -142,8 +146,10 @@ def _as_text(column: Column, weights: Floats | None) -> Decision:
 def _as_asked(column: Column, weights: Floats | None, plan: Plan) -> Decision:
     name, rule = column.name, plan.bins[column.name]
     if not isinstance(rule, int):
-        bins = cutting.at_edges(name, rule, lambda k: measures.positions(column, k, plan.reading))
-        return _binned(column, bins, plan)
+        bins, notes = cutting.at_edges(
+            name, rule, lambda kind: measures.positions(column, kind, plan.reading)
+        )
+        return replace(_binned(column, bins, plan), notes=notes)
     kind = measures.kind_of(column)
     places = measures.positions(column, kind, plan.reading)
     seen = ~np.isnan(places)

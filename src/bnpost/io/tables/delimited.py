@@ -3,11 +3,11 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
-import charset_normalizer
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -15,147 +15,123 @@ import pyarrow.csv
 from bnpost.core.errors import BnpostError
 from bnpost.core.reading import Reading
 from bnpost.io.tables.grid import Grid
-from bnpost.io.tables.heading import SAMPLE_ROWS, filled, find_header, usual_width
-from bnpost.io.tables.table import check_size
+from bnpost.io.tables.heading import SAMPLE_ROWS, filled, find_header
+from bnpost.io.tables.table import OPEN_FILE, check_size
 
-_SEPARATORS = "\t;|,"  # in a tie the first wins: a comma is the likeliest to be part of a cell
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-_MARKUP = re.compile(rb'(?i)\s*(\[\s*)?\{\s*"|\s*<(\?xml|!doctype|html|table)')
-_STATED = re.compile(rb'"?sep=(.)"?[,;\t]*\n')
-
-
-@dataclass(frozen=True)
-class _Record:
-    line: int  # where it starts, from 1
-    end: int  # its last line
-    fields: list[str]
+_SEPARATORS = "\t;,|"  # in a tie the first wins
+_MARKUP = re.compile(r'(?i)\s*(\[\s*)?\{\s*"|\s*<(\?xml|!doctype|html|table)')
+_STATED = re.compile(r'"?sep=(.)"?[,;\t]*(?=\n)')
+_CELLS = pa.dictionary(pa.int32(), pa.string())
 
 
 @dataclass(frozen=True, eq=False)
 class _Text:
-    """A file's text. Arrow reads its cells; this slower walk knows the line of each record."""
-
     content: bytes
     name: str
     separator: str
 
-    def records(self, after: int = 0, *, strict: bool = False) -> Iterator[_Record]:
-        lines = (line.decode() for line in islice(io.BytesIO(self.content), after, None))
-        reader = csv.reader(lines, delimiter=self.separator, strict=strict)
-        end = after
+    def records(self, after: int = 0) -> Iterator[tuple[int, list[str]]]:
+        """Yield the first line and the fields of each record that follows a line."""
+        held: list[str] = []
+
+        def lines() -> Iterator[str]:
+            for each in islice(io.BytesIO(self.content), after, None):
+                held.append(each.decode())
+                yield held[-1]
+
+        mark, padding = self.separator, "" if self.separator == " " else " "
+        line = after + 1
         try:
-            for fields in reader:
-                start, end = end + 1, after + reader.line_num
-                yield _Record(start, end, fields)
+            for fields in csv.reader(lines(), delimiter=mark, skipinitialspace=bool(padding)):
+                # A stray quotation mark would swallow the lines after it.
+                if "\n" in "".join(fields):
+                    tight = (each.replace(padding, "") for each in held)
+                    next(csv.reader(tight, delimiter=mark, strict=True))
+                yield line, fields or [""]
+                line += len(held)
+                held.clear()
         except csv.Error:
             raise BnpostError(
-                f"In {self.name}, line {end + 1} has a quotation mark that is not closed, or a "
-                f"cell of over {csv.field_size_limit():,} characters."
+                f"In {self.name}, line {line} has a quotation mark that is not closed, or a cell "
+                f"of over {csv.field_size_limit():,} characters."
             ) from None
 
-    def sample(self) -> list[_Record]:
-        return list(islice(self.records(), SAMPLE_ROWS))
+    def rows(self, after: int, width: int) -> Iterator[tuple[int, list[str]]]:
+        """Yield the records that are rows of the table, and refuse a faulty one."""
+        for line, fields in self.records(after):
+            if (count := len(fields)) == width:
+                yield line, fields
+            elif filled(fields):
+                advice = (
+                    f"Put a cell that holds {self.separator!r} in quotation marks."
+                    if count > width
+                    else f"Keep the {self.separator!r} of a cell that is empty."
+                )
+                raise BnpostError(
+                    f"In {self.name}, line {line} has {count} field{'s' * (count != 1)} and the "
+                    f"header {width}. {advice}"
+                )
 
-    def check_quotes(self, after: int) -> None:
-        for _ in self.records(after, strict=True):
-            pass
 
-
-def read_delimited(content: bytes, name: str, reading: Reading) -> Grid:
+def read_delimited(text: str, name: str, reading: Reading) -> Grid:
     """Split a file into its header and columns of text."""
-    content, notes = _decoded(content, name, reading.encoding)
-    if content.startswith(b"```"):
-        raise BnpostError(f"{name} starts with a Markdown fence. Delete the lines that hold ```.")
-    if _MARKUP.match(content):
-        raise BnpostError(
-            f"{name} holds JSON, HTML or XML. Load it with pandas, and pass the frame."
-        )
-    separator = reading.separator
-    if stated := _STATED.match(content):
-        separator = separator or stated[1].decode()
-        content = content[stated.end() - 1 :]  # an empty line keeps the others' numbers
-    separator = separator or _separator(content, name)
-    text = _Text(_tightened(content, separator), name, separator)
-    sample = text.sample()
-    if not any(filled(record.fields) for record in sample):
-        more = f" in its first {SAMPLE_ROWS} lines" * (len(sample) == SAMPLE_ROWS)
-        raise BnpostError(f"{name} is empty{more}.")
-    at, skipped = find_header([record.fields for record in sample])
-    header = sample[at]
-    if header.end > header.line or at == len(sample) - 1:
-        text.check_quotes(header.line - 1)
-    names = _fitted(header.fields, [record.fields for record in sample[at + 1 :]])
-    check_size(text.content.count(b"\n") - header.end, len(names), name)
-    columns = _columns(text, header.end, len(names))
-
-    def place(row: int) -> str:
-        kept = (r for r in text.records(header.end) if max(len(r.fields), 1) == len(names))
-        return f"line {next(islice(kept, row, None)).line} of {name}"
-
-    return Grid(name, names, columns, place, separator, (*notes, *skipped))
-
-
-def _decoded(content: bytes, name: str, encoding: str | None) -> tuple[bytes, list[str]]:
-    """Return the text as UTF-8 with plain line ends, and a note if its encoding was guessed."""
-    used = encoding or _encoding(content)
-    try:
-        text = content.decode(used).removeprefix("\ufeff")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise BnpostError(
-            f"{name} is not text in {used.replace('_', '-')}: see line {line}. If it is a table, "
-            "name its encoding, as in encoding='cp1250'."
-        ) from None
     if "\0" in text[:1000].partition("\n")[0]:
         raise BnpostError(
             f"{name} is not a CSV, TSV, Excel or Parquet file. If it is text, name its encoding, "
             "as in encoding='utf-16-le'."
         )
-    notes = []
-    if encoding is None and used == "cp1252" and not text.isascii():
-        notes.append(f"{name} was read as Windows-1252. If its letters look wrong, set encoding=.")
-    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "").removesuffix("\x1a")
-    return (text if text.endswith("\n") else text + "\n").encode(errors="replace"), notes
+    if text.startswith("```"):
+        raise BnpostError(f"{name} starts with a Markdown fence. Delete the lines that hold ```.")
+    if _MARKUP.match(text):
+        raise BnpostError(
+            f"{name} holds JSON, HTML or XML. Load it with pandas, and pass the frame."
+        )
+    separator, notes = reading.separator, list[str]()
+    if stated := _STATED.match(text):
+        separator, text = separator or stated[1], text[stated.end() :]
+    text = text.replace("\0", "").removesuffix("\x1a").removesuffix("\n") + "\n"
+    if separator is None:
+        separator, notes = _separator(text, name)
+    file = _Text(text.encode(errors="replace"), name, separator)
+    records = list(islice(file.records(), SAMPLE_ROWS))
+    sample = [fields for _, fields in records]
+    if not any(map(filled, sample)):
+        more = f" in its first {SAMPLE_ROWS} lines" * (len(sample) == SAMPLE_ROWS)
+        raise BnpostError(f"{name} is empty{more}.")
+    at, skipped = find_header(sample)
+    after = records[at][0] + "".join(sample[at]).count("\n")
+    names = _fitted(sample[at], sample[at + 1 :])
+    check_size(text.count("\n") - after, len(names), name)
+
+    def place(row: int) -> str:
+        return f"line {next(islice(file.rows(after, len(names)), row, None))[0]} of {name}"
+
+    columns = _plain_columns(file, after, len(names)) or _columns(file, after, len(names))
+    return Grid(name, names, columns, place, separator, (*notes, *skipped))
 
 
-def _encoding(content: bytes) -> str:
-    # A table is too unlike prose to judge by its look, so the first encoding that fits is taken.
-    found = charset_normalizer.from_bytes(
-        content,
-        cp_isolation=_ENCODINGS,
-        steps=1,
-        chunk_size=1,
-        threshold=100,
-        preemptive_behaviour=False,
-    ).best()
-    return found.encoding if found else "utf_8"
-
-
-def _separator(content: bytes, name: str) -> str:
-    """Choose the separator that splits the most rows into the same number of fields."""
-    start = b"".join(islice(io.BytesIO(content), SAMPLE_ROWS))[: 2**22].decode(errors="ignore")
+def _separator(text: str, name: str) -> tuple[str, list[str]]:
+    """Choose the mark that most lines have equally often, with a note if another would do."""
+    # The sniffers of csv and CleverCSV are misled by titles, and by commas inside cells.
+    start = "\n".join(text[: 2**22].split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS])
     lines = [line for line in re.sub(r'"[^"]*"', "x", start).split("\n") if line.strip()]
 
-    def agreeing(separator: str) -> int:
-        rows = [line.split(separator) for line in lines if separator in line]
-        width = usual_width(rows)
-        return sum(len(row) == width for row in rows)
+    def agreeing(mark: str) -> int:
+        return max(Counter(line.count(mark) for line in lines if mark in line).values(), default=0)
 
-    best = max(_SEPARATORS, key=agreeing)
-    if 2 * agreeing(best) >= len(lines) > 0 or (lines and best in lines[0]):
-        return best
-    spaced = not name.lower().endswith(".csv") and 0 < agreeing(" ") == len(lines)
-    return " " if spaced else ","
-
-
-def _tightened(content: bytes, separator: str) -> bytes:
-    """Take away the spaces around quoted fields, which would make the marks part of the text."""
-    mark = separator.encode()
-    if mark == b" " or not any(s in content for s in (b' "', b'" ')):
-        return content
-    edge = re.escape(mark)
-    field = rb'(?:^|(?<=%b)) *("(?:[^"]|"")*+") *(?=%b|$)' % (edge, edge)
-    return re.sub(field, rb"\1", content, flags=re.MULTILINE)
+    best, second, *_ = sorted(_SEPARATORS, key=agreeing, reverse=True)
+    doubt = "The columns could be told apart in two ways, and the file was {}. For the other, pass "
+    doubt += "separator={!r}."
+    if lines and (best in lines[0] or 2 * agreeing(best) >= len(lines)):
+        tied = agreeing(second) == len(lines)
+        return best, [doubt.format(f"split at {best!r}", second)] * tied
+    if name.lower().endswith(".csv") or not 0 < agreeing(" ") == len(lines):
+        return ",", []
+    if re.search(r"\d", start) or lines[0].count(" ") > 1:
+        return " ", []
+    if name == OPEN_FILE:
+        return ",", [doubt.format("read as one column", " ")]
+    return " ", [doubt.format("split at its spaces", ",")]
 
 
 def _fitted(names: list[str], body: list[list[str]]) -> list[str]:
@@ -169,50 +145,36 @@ def _fitted(names: list[str], body: list[list[str]]) -> list[str]:
     return (names + [""] * width)[:width]
 
 
-def _columns(text: _Text, after: int, width: int) -> list[pa.DictionaryArray]:
-    start = sum(map(len, islice(io.BytesIO(text.content), after)))
+def _columns(file: _Text, after: int, width: int) -> list[pa.DictionaryArray]:
+    rows = (fields for _, fields in file.rows(after, width))
+    parts = [pa.array([], pa.string())]
+    while batch := list(islice(rows, 1 + 2**20 // width)):
+        parts.append(pa.array(chain.from_iterable(batch), pa.string()))
+    cells = pa.concat_arrays(parts)
+    return [cells[i::width].dictionary_encode() for i in range(width)]
+
+
+def _plain_columns(file: _Text, after: int, width: int) -> list[pa.DictionaryArray] | None:
+    """Do as `_columns` does, ten times as fast, if there is no fault and no odd quoting."""
+    start = sum(map(len, islice(io.BytesIO(file.content), after)))
     labels = [str(i) for i in range(width)]
-    kind = pa.dictionary(pa.int32(), pa.string())
-    if not any(filled(record.fields) for record in text.records(after)):
-        return [pa.array([], kind)] * width
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(pa.py_buffer(text.content).slice(start)),
+            pa.BufferReader(pa.py_buffer(file.content).slice(start)),
             # Arrow's threads can hang the interpreter at exit when they call back into Python.
             pyarrow.csv.ReadOptions(column_names=labels, block_size=2**24, use_threads=False),
             pyarrow.csv.ParseOptions(
-                delimiter=text.separator,
+                delimiter=file.separator,
                 newlines_in_values=True,
                 ignore_empty_lines=width > 1,  # in a lone column, that is a missing cell
                 invalid_row_handler=lambda row: (
-                    "error" if row.text.strip(text.separator + ' \t\u00a0"') else "skip"
+                    "error" if row.text.strip(file.separator + " ") else "skip"
                 ),
             ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(labels, kind)),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(labels, _CELLS)),
         )
-    except pa.ArrowInvalid as error:
-        raise _ragged(text, after, width) or BnpostError(
-            f"Cannot read {text.name}: {error}."
-        ) from None
+    except pa.ArrowInvalid:
+        return None
     columns = [column.combine_chunks() for column in table.columns]
-    # Arrow lets a quotation that is never closed swallow the lines after it.
-    if any(pc.any(pc.match_substring(c.dictionary, "\n")).as_py() for c in columns):
-        text.check_quotes(after)
-    return columns
-
-
-def _ragged(text: _Text, after: int, width: int) -> BnpostError | None:
-    for record in text.records(after):
-        if (count := len(record.fields)) != width and filled(record.fields):
-            if any("\n" in field for field in record.fields):
-                next(text.records(record.line - 1, strict=True))
-            advice = (
-                f"Put a cell that holds {text.separator!r} in quotation marks."
-                if count > width
-                else f"Keep the {text.separator!r} of a cell that is empty."
-            )
-            return BnpostError(
-                f"In {text.name}, line {record.line} has {count} field{'s' * (count != 1)} and "
-                f"the header {width}. {advice}"
-            )
-    return None
+    odd = (pc.any(pc.match_substring_regex(c.dictionary, '\n|^ +"')).as_py() for c in columns)
+    return None if any(odd) else columns

@@ -3,9 +3,10 @@
 import re
 from dataclasses import replace
 
-from bnpost.core.domain import Variable
+from bnpost.core.domain import State, Variable
 from bnpost.core.errors import BnpostError, listing, unknown
 from bnpost.io.tables.plan import Plan
+from bnpost.io.tables.table import SourceTable
 
 _SCALES = (
     "none,very low,low,lower,lower middle,middle,mid,medium,moderate,upper middle,upper,high,"
@@ -35,9 +36,10 @@ def in_order(variable: Variable) -> tuple[Variable, tuple[str, ...]]:
     )
 
 
-def labelled(variable: Variable, plan: Plan) -> Variable:
+def labelled(variable: Variable, plan: Plan, table: SourceTable) -> Variable:
     """Give a variable the user's words for it and for its states."""
-    name, words = variable.name, {}
+    name = variable.name
+    words: dict[State, str] = dict(table.spelled.get(name, {}))
     for state, word in plan.state_labels.get(name, {}).items():
         if (code := variable.match(state)) is None:
             raise unknown("state", state, variable.states, f"the state_labels of {name!r}")

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from bnpost.core import spelling
 from bnpost.core.errors import listing
 from bnpost.core.reading import Reading
-from bnpost.io.tables import margins, measures
+from bnpost.io.tables import measures, non_data_rows
 from bnpost.io.tables.numerals import matches
-from bnpost.io.tables.table import UNNAMED, Table, check_names, loose_name
+from bnpost.io.tables.table import UNNAMED, SourceTable, check_names, loose_name
 from bnpost.io.tables.written import Written
 
 _ISO_DATE = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?"
@@ -33,7 +33,7 @@ class Grid:
     notes: tuple[str, ...]
 
 
-def typed(grid: Grid, reading: Reading, verbatim: Collection[str]) -> Table:
+def typed(grid: Grid, reading: Reading, verbatim: Collection[str]) -> SourceTable:
     """Give each column its type, except that the `verbatim` ones stay text."""
     names = [spelling.tidy(name) for name in grid.names]
     check_names(names, grid.source)
@@ -43,7 +43,7 @@ def typed(grid: Grid, reading: Reading, verbatim: Collection[str]) -> Table:
         column = Written.of(name or UNNAMED.format(i), cells, reading.missing_in(name))
         if name or not column.empty.all():
             columns.append(column)
-    rows, notes = margins.case_rows(columns, grid.place)
+    rows, notes = non_data_rows.case_rows(columns, grid.place)
     if nameless := [c.name for c in columns if c.name not in named]:
         notes.append(f"Columns with no name in the header were called {listing(nameless)}.")
     if len(rows) < len(grid.columns[0]):
@@ -52,19 +52,38 @@ def typed(grid: Grid, reading: Reading, verbatim: Collection[str]) -> Table:
     numeric = {c for c in columns if loose_name(c.name) not in as_text and c.numeric}
     shown = {column.numerals.mark for column in numeric} - {None}
     decimal = reading.decimal or (shown.pop() if len(shown) == 1 else None)
-    cells = {}
+    cells, blanked, spelled = {}, {}, {}
     for column in columns:
         values = None
         if column in numeric:
             mark = reading.decimal or _mark(column, decimal, grid.separator, notes)
             values = _numbers(column, mark)
+            if grid.separator is None and values is not None and _merges(column, values):
+                values = None
+                notes.append(
+                    f"{column.name!r} has text cells that are equal as numbers, as 1.1 and 1.10 "
+                    "are. It was read as text, which keeps them apart."
+                )
         elif loose_name(column.name) not in as_text:
             values = _booleans_or_dates(column)
         cells[column.name] = _packed(column, values)
+        if values is not None:
+            blanked[column.name] = column.texts.filter(column.gaps).to_pylist()
+        if values is not None and values.dtype == bool:
+            pairs = zip(values.tolist(), column.texts.filter(~column.gaps).to_pylist(), strict=True)
+            spelled[column.name] = {v: text for v, text in sorted(pairs) if text != str(v)}
     frame = pd.DataFrame(cells, copy=False)
     if not shown and grid.separator == ",":
         decimal = decimal or "."
-    return Table(frame, lambda i: grid.place(int(rows[i])), (*grid.notes, *notes), True, decimal)
+    return SourceTable(
+        frame,
+        lambda i: grid.place(int(rows[i])),
+        (*grid.notes, *notes),
+        True,
+        decimal,
+        blanked,
+        spelled,
+    )
 
 
 def _mark(column: Written, usual: str | None, separator: str | None, notes: list[str]) -> str:
@@ -102,6 +121,13 @@ def _numbers(column: Written, mark: str) -> NDArray[Any] | None:
     if column.gaps.any() and (np.abs(numbers) < 2**53).all() and not (numbers % 1).any():
         return numbers.astype(np.int64)
     return numbers
+
+
+def _merges(column: Written, numbers: NDArray[Any]) -> bool:
+    """Tell whether two texts are the same fraction."""
+    fractions = numbers != np.rint(numbers)
+    texts = column.texts.filter(~column.gaps).filter(fractions)
+    return len(texts.unique()) > len(np.unique(numbers[fractions]))
 
 
 def _booleans_or_dates(column: Written) -> NDArray[Any] | None:

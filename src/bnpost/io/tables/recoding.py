@@ -14,6 +14,8 @@ from bnpost.core.domain import MISSING, Domain, Variable
 from bnpost.core.errors import BnpostError
 from bnpost.io.tables.plan import check_states
 
+_KEPT = ("ordered", "label", "state_labels", "na_values")  # when a variable gets other states
+
 
 def redeclared(cases: Cases, known: Mapping[str, Variable]) -> Cases:
     """Give the variables that are in `known` its states."""
@@ -21,7 +23,7 @@ def redeclared(cases: Cases, known: Mapping[str, Variable]) -> Cases:
     wanted = [
         v
         if known.get(v.name, v).states == v.states
-        else replace(known[v.name], ordered=v.ordered, label=v.label, state_labels=v.state_labels)
+        else replace(known[v.name], **{key: getattr(v, key) for key in _KEPT})
         for v in own
     ]
     return cases if wanted == own else recoded(cases, Domain.of(wanted))

@@ -12,14 +12,14 @@ from bnpost.io.tables.batches import ordered_rows
 from bnpost.io.tables.coding import Coder
 from bnpost.io.tables.deciding import DEFAULT_BINS, decide
 from bnpost.io.tables.plan import Plan
-from bnpost.io.tables.table import Table
+from bnpost.io.tables.table import SourceTable
 
 
 @dataclass(frozen=True, eq=False)
 class Refitter:
     """A table, the cases that `plan` made of all of it, and a variable whose bins must stay."""
 
-    table: Table
+    table: SourceTable
     plan: Plan
     whole: Cases
     fixed: int

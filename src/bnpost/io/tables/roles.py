@@ -13,14 +13,14 @@ from bnpost.core.errors import BnpostError
 from bnpost.core.reading import Reading
 from bnpost.io.tables import blanks, measures
 from bnpost.io.tables.column import Column
-from bnpost.io.tables.table import Table
+from bnpost.io.tables.table import SourceTable
 
 _MAX_CASES = 2**53  # past this a float cannot count one more
 _NOTHING_SET = {text.casefold() for text in blanks.USUAL} | {"none", "observational"}
 _JOINTS = ("[,;|]", "[+&/]| and ", " ")
 
 
-def read_counts(table: Table, name: str | None, reading: Reading) -> Floats | None:
+def read_counts(table: SourceTable, name: str | None, reading: Reading) -> Floats | None:
     """Return how often each row occurred, or None if no column says."""
     if name is None:
         return None
@@ -33,7 +33,7 @@ def read_counts(table: Table, name: str | None, reading: Reading) -> Floats | No
 
 
 def read_weights(
-    table: Table, name: str | None, reading: Reading, counts: Floats | None
+    table: SourceTable, name: str | None, reading: Reading, counts: Floats | None
 ) -> tuple[Floats | None, float | None]:
     """Return what each row counts for, and the sum of the survey weights if there are any.
 
@@ -54,7 +54,7 @@ def read_weights(
     return counts * shares * (total / squares), total * largest
 
 
-def _amounts(table: Table, name: str, reading: Reading, what: str) -> Floats:
+def _amounts(table: SourceTable, name: str, reading: Reading, what: str) -> Floats:
     column = table.column(name)
     amounts = column.spread(measures.positions(column, "number", reading), np.nan)
     good = np.isfinite(amounts) & (amounts >= 0)
@@ -69,7 +69,7 @@ def _amounts(table: Table, name: str, reading: Reading, what: str) -> Floats:
     return amounts
 
 
-def read_interventions(table: Table, name: str, reading: Reading, domain: Domain) -> Bools:
+def read_interventions(table: SourceTable, name: str, reading: Reading, domain: Domain) -> Bools:
     """Mark the cells that an experiment set."""
     cells = table.cells[name]
     if cells.dtype.kind == "O" and not isinstance(
@@ -89,7 +89,7 @@ def read_interventions(table: Table, name: str, reading: Reading, domain: Domain
     return marks.take(column.picks, axis=0)
 
 
-def refuse_unseen(table: Table, domain: Domain, codes: Codes, marks: Bools) -> None:
+def refuse_unseen(table: SourceTable, domain: Domain, codes: Codes, marks: Bools) -> None:
     """Refuse a cell that an experiment set and that is missing."""
     if (unseen := marks & (codes == MISSING)).any():
         row, variable = np.argwhere(unseen)[0]

@@ -1,7 +1,7 @@
 """A table as it was read, and the sizes past which one is refused."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,11 +17,12 @@ MAX_FILE_BYTES = 2**31
 MAX_CELLS = 2**30
 MAX_COLUMNS = 20_000
 MAX_STATES = 10_000
+OPEN_FILE = "<open file>"  # what a file with no name is called
 UNNAMED = "Unnamed: {}"  # as pandas calls a column that has no name, by its position from 0
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class SourceTable:
     """A frame whose columns have distinct names, and where its rows came from."""
 
     cells: pd.DataFrame
@@ -30,6 +31,10 @@ class Table:
     # True if the cells are Categoricals only to save memory, so that they declare no states.
     packed: bool = False
     decimal: str | None = None  # the decimal mark, if the file showed it
+    # By column, the texts that reading the file has already turned into missing cells.
+    blanked: Mapping[str, list[str]] = field(default_factory=dict)
+    # By column, how the file writes its booleans, unless as Python does.
+    spelled: Mapping[str, Mapping[Hashable, str]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -54,7 +59,7 @@ class Table:
         """Add to the options what this table showed of itself."""
         return replace(reading, decimal=reading.decimal or self.decimal)
 
-    def take(self, rows: Ints) -> "Table":
+    def take(self, rows: Ints) -> "SourceTable":
         """Return the rows at these positions."""
         return replace(self, cells=self.cells.iloc[rows], place=lambda i: self.place(int(rows[i])))
 
@@ -101,8 +106,3 @@ def check_names(names: Sequence[str], source: str) -> None:
             raise BnpostError(
                 f"Columns {first[name]} and {i} of {source} are both named {name!r}. Rename one."
             )
-
-
-def too_large(source: str) -> BnpostError:
-    """Build the refusal of a file that unpacks to too much."""
-    return BnpostError(f"{source} holds more than the limit of {MAX_FILE_BYTES / 2**20:,.0f} MiB.")
