@@ -2,6 +2,7 @@
 
 import itertools
 import warnings
+from dataclasses import replace
 
 import brute
 import numpy as np
@@ -162,7 +163,9 @@ def test_toml_keeps_bins_and_the_other_formats_warn(tmp_path):
     frame = pd.DataFrame({"Age": [20, 35, 41, 60, 70], "Ill": list("nnyyy")})
     network = bp.fit([("Age", "Ill")], bp.read_cases(frame, bins={"Age": [30, 50]})).network
     loaded = bp.load(network.save(tmp_path / "binned.toml"))
-    assert_same(loaded._model, network._model)
+    domain = network._model.domain
+    domain = replace(domain, variables=tuple(replace(v, fixed=True) for v in domain.variables))
+    assert_same(loaded._model, replace(network._model, domain=domain))
     assert loaded.probability({"Age": 44, "Ill": "y"}) > 0
     for ending in FOREIGN:
         with pytest.warns(bp.BnpostWarning, match="'Age', but not the rule"):

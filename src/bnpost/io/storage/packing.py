@@ -38,6 +38,7 @@ def _variable(variable: Variable) -> Tree:
         "name": variable.name,
         **states.describe(variable),
         "ordered": variable.ordered,
+        "fixed": variable.fixed,
         "label": variable.label,
         "state_labels": list(map(variable.state_labels.get, variable.states)),
     }

@@ -58,6 +58,7 @@ def _variable(entry: Entry) -> Variable:
     return replace(
         variable,
         ordered=entry.get("ordered", False).of_type(bool),
+        fixed=entry.get("fixed", False).of_type(bool),
         label=entry.get("label").maybe(Entry.text),
         state_labels={s: word for s, word in zip(variable.states, words, strict=True) if word},
     )
