@@ -6,6 +6,7 @@ import math
 import brute
 import numpy as np
 import pytest
+from brute import random_frame
 
 import bnpost as bp
 from bnpost.core.domain import Domain, Variable
@@ -121,3 +122,17 @@ def test_wide_tables_get_near_the_stated_probabilities_with_a_note(constraints, 
     edges = exact.Sums(exact.prior_table(built, [2] * len(names))).edges()
     assert edges[[0, 2], [1, 3]] == pytest.approx(np.array([0.8, 0.1]), abs=0.1)
     assert "approximately" in built.notes[0]
+
+
+@pytest.mark.parametrize("verb", [bp.learn, bp.search])
+def test_tiers_warn_of_a_way_back_through_a_variable_in_no_tier(verb):
+    frame, tiers = random_frame(0, 30), [["V0"], ["V1"]]
+    with pytest.warns(bp.BnpostWarning, match="in no tier: 'V2', 'V3'"):
+        found = verb(frame, constraints=bp.Constraints(tiers=tiers))
+    assert any("Tiers bind single edges" in note for note in found.notes)
+    longer = [("V1", "V3"), ("V2", "V0")]
+    with pytest.warns(bp.BnpostWarning, match="in no tier: 'V2', 'V3'"):
+        verb(frame, constraints=bp.Constraints(tiers=tiers, forbidden=longer))
+    for closed in ({"leaves": ["V2", "V3"]}, {"forbidden": [*longer, ("V2", "V3")]}):
+        found = verb(frame, constraints=bp.Constraints(tiers=tiers, **closed))
+        assert not any("Tiers" in note for note in found.notes)

@@ -76,7 +76,7 @@ def test_a_seed_repeats_on_any_number_of_threads():
 
 
 def test_chains_cut_short_warn_and_say_so_first(monkeypatch):
-    monkeypatch.setattr(mcmc, "_WORK_PER_DRAW", 1)
+    monkeypatch.setattr(mcmc.learner, "total_budget", lambda variables: 1e-9)
     with pytest.warns(bp.BnpostWarning, match="chains disagree"):
         post = bp.learn(random_frame(2, 60, size=12), method="mcmc", draws=10)
     assert post.notes[0].startswith("The chains disagree")

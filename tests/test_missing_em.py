@@ -19,7 +19,7 @@ from bnpost.core.cases import distinct
 from bnpost.core.domain import Domain, Variable
 from bnpost.core.graph import Dag
 from bnpost.missing.circuit import informative_cells, plan
-from bnpost.missing.completion import Completion, Slots, fill
+from bnpost.missing.completion import Completion, ImputationLayout, fill
 from bnpost.missing.em import estimate
 from bnpost.missing.layout import layouts, normalise, tally
 from bnpost.missing.passes import downward, upward
@@ -85,7 +85,7 @@ def test_elimination_equals_enumeration(seed, size, share):
 def test_drawn_cells_have_the_expected_counts(seed, light):
     cases, dag, layout, tables = problem(seed, 5, 0.6, most_weight=10**4)
     kept = np.ones(cases.codes.shape, bool)
-    circuit, slots = plan(cases, layout, kept), Slots.of(cases, kept, light)
+    circuit, slots = plan(cases, layout, kept), ImputationLayout.of(cases, kept, light)
     completion, counts = Completion.blank(cases, slots), circuit.seen.copy()
     shares = upward(circuit, layout.cards, tables)[2]
     fill(circuit, layout.cards, shares, slots, completion, np.random.default_rng(seed))

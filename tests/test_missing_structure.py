@@ -8,7 +8,7 @@ from brute import all_dags, random_frame
 from completions import Completions, frame_of, holed
 
 import bnpost as bp
-from bnpost.missing import chain, graphs, redraw
+from bnpost.missing import chain, dag_step, graphs, structural
 from bnpost.missing.circuit import TooEntangledError
 
 pytestmark = pytest.mark.filterwarnings("ignore::bnpost.BnpostWarning")
@@ -91,7 +91,7 @@ def test_cells_are_drawn_one_at_a_time_under_graphs_too_dense_for_elimination(mo
 
 
 def test_the_sampler_for_wide_tables_has_the_same_target(monkeypatch):
-    monkeypatch.setattr(redraw, "_EXACT_SIZES", range(0))
+    monkeypatch.setattr(dag_step, "_EXACT_SIZES", range(0))
     frame = holed(1, 20, 7)
     post = bp.learn(frame, draws=250)
     assert gap(post, Completions(frame).edge_probabilities()) < 0.06
@@ -149,3 +149,19 @@ def test_search_finds_a_hidden_common_cause():
     assert {frozenset(edge) for edge in bp.search(cases).edges} == {
         frozenset(("H", name)) for name in "ABCDE"
     }
+
+
+@pytest.mark.parametrize("method", ["orders", "hill-climb"])
+def test_search_gives_its_method_and_restarts_to_every_round(monkeypatch, method):
+    asked, find = set(), structural.find
+
+    def spy(*problem, **options):
+        asked.add((options["method"], options["restarts"]))
+        return find(*problem, **options)
+
+    monkeypatch.setattr(structural, "find", spy)
+    frame = holed(0, 300, 300, size=3, density=0.7)
+    found = bp.search(frame, method=method, restarts=5)
+    assert asked == {(method, 5)}
+    best = bp.log_evidence(bp.search(frame), frame)
+    assert bp.log_evidence(found, frame) == pytest.approx(best, abs=0.05)

@@ -1,7 +1,9 @@
 """Compile a function with Numba. Modules that import this one are imported on first use."""
 
 from collections.abc import Callable
-from typing import TypeVar, cast
+from contextlib import suppress
+from types import FunctionType
+from typing import Any, TypeVar, cast
 
 import numba
 
@@ -12,7 +14,10 @@ _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 def kernel(function: _Function) -> _Function:
     """Compile on the first call, keep the code on disk, and let other threads run beside it."""
-    return cast(_Function, numba.njit(cache=True, nogil=True, _nrt=True, **_OPTIONS)(function))
+    compiled = numba.njit(nogil=True, _nrt=True, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # no folder for the cache can be written to
+        compiled.enable_caching()
+    return cast(_Function, compiled)
 
 
 def inner(function: _Function) -> _Function:
@@ -23,3 +28,11 @@ def inner(function: _Function) -> _Function:
 def leaf(function: _Function) -> _Function:
     """Like `inner`, for a part that makes and returns no array, and so counts no references."""
     return cast(_Function, numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function))
+
+
+def interpreted(function: _Function) -> _Function:
+    """Return a kernel and its parts as plain Python, for work that is quicker than compiling."""
+    plain = cast(Any, function).py_func
+    called = {name: plain.__globals__.get(name) for name in plain.__code__.co_names}
+    parts = {name: interpreted(each) for name, each in called.items() if hasattr(each, "py_func")}
+    return cast(_Function, FunctionType(plain.__code__, plain.__globals__ | parts))

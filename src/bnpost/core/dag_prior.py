@@ -22,6 +22,9 @@ class DagPrior:
     edge_weights: Floats
     size_weights: Floats  # one for each of 0 to n parents
     notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()  # the notes that a learner also warns of
+    # A search adds no parent that would give a table more rows than this.
+    max_rows: float = np.inf
 
     @classmethod
     def free(cls, size: int) -> "DagPrior":

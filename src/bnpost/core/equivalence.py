@@ -1,4 +1,7 @@
-"""Graphs that state the same independences, and the edges that they agree on."""
+"""Graphs that state the same independences, and the edges that they agree on.
+
+See Verma and Pearl (1990) for equivalence, and Meek (1995) for the rules that orient edges.
+"""
 
 import numpy as np
 
@@ -9,20 +12,20 @@ _Pair = tuple[int, int]
 
 
 def cpdag(dag: Dag, fixed: Bools | None = None) -> Bools:
-    """Return the completed pattern (CPDAG) of the graphs equivalent to `dag`.
+    """Return the completed partly directed graph (CPDAG) of the graphs equivalent to `dag`.
 
     It is indexed [parent, child], and both directions are True for an edge that can point either
     way. Edges marked in `fixed` keep their direction, which may settle others.
     """
     matrix = dag.matrix()
-    for first, second in _Pattern(dag, fixed).open_edges():
+    for first, second in _Pdag(dag, fixed).open_edges():
         matrix[first, second] = matrix[second, first] = True
     return matrix
 
 
 def first_equivalent(dag: Dag, fixed: Bools | None = None) -> Dag:
     """Return the equivalent graph whose sorted edges come first."""
-    graph = _Pattern(dag, fixed)
+    graph = _Pdag(dag, fixed)
     for first, second in graph.open_edges():
         if second in graph.neighbours[first]:
             graph.orient(first, second)
@@ -30,7 +33,7 @@ def first_equivalent(dag: Dag, fixed: Bools | None = None) -> Dag:
     return Dag(tuple(tuple(sorted(parents)) for parents in graph.parents))
 
 
-class _Pattern:
+class _Pdag:
     """A partly directed graph, closed under Meek's four rules."""
 
     def __init__(self, dag: Dag, fixed: Bools | None) -> None:

@@ -62,6 +62,19 @@ class Dag:
         return matrix
 
 
+def paths(edges: Bools) -> Bools:
+    """Mark the directed paths in adjacency matrices, indexed [..., from, to]."""
+    # All pairs in thousands of graphs at once; `Dag.ancestors` is the walk from a few variables.
+    while not np.array_equal(longer := edges | chained(edges, edges), edges):
+        edges = longer
+    return edges
+
+
+def chained(first: Bools, second: Bools) -> Bools:
+    """Multiply Boolean matrices. As floats, because NumPy would do it without BLAS."""
+    return np.asarray(first.astype(np.float32) @ second.astype(np.float32) > 0)
+
+
 def padded(families: Sequence[Family]) -> tuple[Ints, Ints]:
     """Lay families out as their children, and rows of parents padded with −1."""
     width = max((len(each) for _, each in families), default=0)

@@ -1,4 +1,7 @@
-"""Candidate parent sets, scored, and widened wherever a search or a chain leans on them."""
+"""Candidate parent sets, scored, and widened by the neighbours of those that are in use.
+
+As in the sparse candidate method of Friedman, Nachman and Pe'er (1999), the cases pick them.
+"""
 
 from typing import NamedTuple
 
@@ -13,7 +16,7 @@ class Sets(NamedTuple):
     """A pool as kernels see it. Variable v has the sets from `start[v]` up to `start[v + 1]`."""
 
     start: Ints
-    scores: Floats  # falling, within each variable
+    scores: Floats  # in a pool they fall, within each variable
     parents: Codes  # a row per set: falling ids, then at least one −1
 
 
@@ -31,7 +34,10 @@ class CandidateParentSets:
         self.parents: Codes = np.full((0, 1), -1, np.int16)
         self.scores: Floats = np.zeros(0)
         self.widened = np.zeros(0, bool)
+        self.usage: Floats = np.zeros(0)  # how much each is in use, or is likely to be
+        self.work = 0.0  # seconds spent on the pool, by formula
         self._by_key: Ints = np.zeros(0, np.int64)
+        self._sorted_keys = self.keys
         self.include(local.space.least())
 
     def __len__(self) -> int:
@@ -56,19 +62,27 @@ class CandidateParentSets:
         """Return the present numbers of families, or −1 for those that are not here."""
         if not len(self):
             return np.full(keys.shape, -1)
-        places = np.searchsorted(self.keys[self._by_key], keys)
+        places = np.searchsorted(self._sorted_keys, keys)
         found = self._by_key[np.minimum(places, len(self) - 1)]
         return np.where(self.keys[found] == keys, found, -1)
+
+    def choice(self, dag: Dag) -> Ints:
+        """Undo `dag`. A family that is not here gets −1."""
+        return self.locate(self._keys(*padded(list(enumerate(dag.parents)))))
+
+    def scoring_work(self, indices: Ints, columns: int) -> Floats:
+        """Return the seconds to count each family's cells against so many states, by formula."""
+        weights = self.local.scorer.cases.weights
+        cells = self.local.rows(np.column_stack([self.parents[indices], self.children[indices]]))
+        words = len(weights) / 64 + len(np.unique(weights))
+        counted = 4 * np.minimum(cells, len(weights)) + np.minimum(cells * words, len(weights)) / 2
+        return np.asarray(1e-9 * columns * counted + 5e-7)
 
     def include(self, dag: Dag) -> Words:
         """Add the families of an allowed graph, and return their keys."""
         children, parents = padded(list(enumerate(dag.parents)))
-        self.offer(children, parents)
+        self._merge(children, parents, np.full(len(children), np.nan), np.full(len(children), -1))
         return self._keys(children, parents)
-
-    def offer(self, children: Ints, parents: Ints) -> None:
-        """Score and add those families of a batch that are new and allowed."""
-        self._merge(children, parents, np.full(len(children), np.nan))
 
     def widen(self, indices: Ints, *, margin: float, most: int, until: float) -> None:
         """Add these families' neighbours: each parent less, and the `most` best parents more.
@@ -86,6 +100,8 @@ class CandidateParentSets:
         children, parents = self.children[indices], self.parents[indices].astype(np.int64)
         self.widened[indices] = True
         scores = self.local.additions(children, parents)
+        self.work += self.scoring_work(indices, sum(self.local.scorer.cards)).sum()
+        self.work += 1e-7 * (scores.size + 2 * len(self))
         floor = self.scores[indices] - margin
         if most < self.size:
             floor = np.maximum(floor, np.partition(scores, -most - 1, axis=1)[:, -most - 1] - 1e-9)
@@ -102,6 +118,7 @@ class CandidateParentSets:
             np.concatenate([children[job], children[origin]]),
             np.concatenate([more, fewer]),
             np.concatenate([scores[job, extra], np.full(len(fewer), np.nan)]),
+            indices[np.concatenate([job, origin])],
         )
 
     def subsets(self, indices: Ints) -> Ints:
@@ -120,8 +137,8 @@ class CandidateParentSets:
         keys: Words = self._child_tags[children] + self._parent_tags[parents].sum(axis=1)
         return keys
 
-    def _merge(self, children: Ints, parents: Ints, scores: Floats) -> None:
-        """Take in families, scoring those whose score is NaN."""
+    def _merge(self, children: Ints, parents: Ints, scores: Floats, origins: Ints) -> None:
+        """Take in families, scoring those whose score is NaN. Each has a neighbour here, or −1."""
         keys, first = np.unique(self._keys(children, parents), return_index=True)
         new = self.locate(keys) < 0
         keys, children, scores = keys[new], children[first[new]], scores[first[new]]
@@ -129,6 +146,9 @@ class CandidateParentSets:
         unscored = np.isnan(scores)
         scores[unscored] = self.local.batch(children[unscored], parents[unscored])
         kept = np.isfinite(scores)
+        origins = origins[first[new]][kept]
+        odds = np.exp(np.minimum(scores[kept] - np.append(self.scores, -np.inf)[origins], 0))
+        usage = np.concatenate([self.usage, np.append(self.usage, 1.0)[origins] * odds])
         used = int((parents[kept] >= 0).any(axis=0).sum())
         rows = np.full((len(self) + kept.sum(), max(self.parents.shape[1], used + 1)), -1, np.int16)
         rows[: len(self), : self.parents.shape[1]] = self.parents
@@ -143,5 +163,6 @@ class CandidateParentSets:
         places[order] = np.arange(len(order))
         self._by_key = places[by_key[np.argsort(keys[by_key], kind="stable")]]
         self.widened = np.concatenate([self.widened, np.zeros(kept.sum(), bool)])[order]
-        self.keys, self.children = keys[order], children[order]
+        self.keys, self.children, self.usage = keys[order], children[order], usage[order]
         self.scores, self.parents = scores[order], rows[order]
+        self._sorted_keys = self.keys[self._by_key]

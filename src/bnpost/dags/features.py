@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bnpost.core import graph
 from bnpost.core.arrays import Bools, Floats
 from bnpost.core.cases import Cases
 from bnpost.core.dag_prior import DagPrior
@@ -20,10 +21,8 @@ _BATCH = 2**22
 def paths(mixture: Mixture) -> Floats:
     """Return the probability of a directed path, indexed [from, to]."""
     total = np.zeros((mixture.members.shape[1],) * 2)
-    for weights, reach in _matrices(mixture):
-        while not np.array_equal(longer := reach | _chained(reach, reach), reach):
-            reach = longer
-        total += np.tensordot(weights, reach, 1)
+    for weights, edges in _matrices(mixture):
+        total += np.tensordot(weights, graph.paths(edges), 1)
     return np.minimum(total, 1.0)
 
 
@@ -32,14 +31,9 @@ def blankets(mixture: Mixture) -> Floats:
     total = np.zeros((mixture.members.shape[1],) * 2)
     for weights, edges in _matrices(mixture):
         backwards = edges.transpose(0, 2, 1)
-        total += np.tensordot(weights, edges | backwards | _chained(edges, backwards), 1)
+        total += np.tensordot(weights, edges | backwards | graph.chained(edges, backwards), 1)
     np.fill_diagonal(total, 0.0)
     return np.minimum(total, 1.0)
-
-
-def _chained(first: Bools, second: Bools) -> Bools:
-    # Floats, because NumPy multiplies Boolean matrices without BLAS.
-    return np.asarray(first.astype(np.float32) @ second.astype(np.float32) > 0)
 
 
 def _matrices(mixture: Mixture) -> Iterator[tuple[Floats, Bools]]:
@@ -64,7 +58,7 @@ def fixed_edges(space: DagPrior, cases: Cases | None) -> Bools:
     fixed = ~space.allowed.T
     if cases is not None and cases.intervened is not None:
         targets = np.unique(cases.intervened, axis=0)
-        separated = _chained(targets.T, ~targets)
+        separated = graph.chained(targets.T, ~targets)
         fixed |= separated | separated.T
     return fixed
 

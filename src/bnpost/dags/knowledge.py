@@ -10,7 +10,7 @@ from bnpost.core.arrays import Bools, Floats
 from bnpost.core.dag_prior import DagPrior
 from bnpost.core.domain import Domain
 from bnpost.core.errors import BnpostError, listing
-from bnpost.core.graph import Dag, refuse_cycle
+from bnpost.core.graph import Dag, paths, refuse_cycle
 from bnpost.core.knowledge import Constraints, Edge, StructurePrior
 
 # A cause, worded to follow "but", and the edges that it rules out.
@@ -27,12 +27,16 @@ def space(domain: Domain, constraints: Constraints, structure_prior: StructurePr
     bars = list(_stated_bars(domain, constraints))
     _refuse_barred(domain, required, bars, "is required")
     bars += _implied_bars(graph, cap)
+    allowed = ~np.any([barred for _, barred in bars], axis=0)
+    warnings = tuple(_tier_leaks(domain, _tiers(domain, constraints), allowed))
     found = DagPrior(
-        allowed=~np.any([barred for _, barred in bars], axis=0),
+        allowed=allowed,
         required=required,
         max_parents=cap,
         edge_weights=_expert_weights(domain, structure_prior),
         size_weights=_size_weights(size, structure_prior),
+        notes=warnings,
+        warnings=warnings,
     )
     if not structure_prior.edges:
         return found
@@ -42,7 +46,7 @@ def space(domain: Domain, constraints: Constraints, structure_prior: StructurePr
     chosen = Dag.of(size, stated).matrix()
     _refuse_barred(domain, chosen, [*bars, ("it is required", required)], "has a prior probability")
     weights, notes = calibrated(found, stated, domain.names)
-    return replace(found, edge_weights=weights, notes=notes)
+    return replace(found, edge_weights=weights, notes=(*warnings, *notes))
 
 
 def _ids(domain: Domain, edge: Edge, where: str) -> tuple[int, int]:
@@ -85,11 +89,26 @@ def _tiers(domain: Domain, constraints: Constraints) -> Floats:
     return tier
 
 
+def _tier_leaks(domain: Domain, tier: Floats, allowed: Bools) -> Iterator[str]:
+    """Name the variables in no tier through which a path may lead back to an earlier tier."""
+    free = np.isnan(tier)
+    if free.all() or not free.any():
+        return
+    # [from, to]: a path on which all but the one end are in no tier.
+    into, out_of = paths(allowed & free), paths(allowed & free[:, np.newaxis])
+    latest = np.where(into & ~free[:, np.newaxis], tier[:, np.newaxis], -np.inf).max(axis=0)
+    earliest = np.where(out_of & ~free, tier, np.inf).min(axis=1)
+    if leaks := np.flatnonzero(latest > earliest).tolist():
+        yield (
+            "Tiers bind single edges, so a path may still lead from a later tier to an earlier "
+            f"one through a variable that is in no tier: {listing(domain.names[v] for v in leaks)}."
+            " To rule that out, give each a tier."
+        )
+
+
 def _implied_bars(required: Dag, cap: int) -> Iterator[_Bar]:
     matrix = required.matrix()
-    backwards = np.eye(len(required), dtype=bool)
-    for child in required.order:
-        backwards[child] |= backwards[list(required.parents[child])].any(axis=0)
+    backwards = paths(matrix).T | np.eye(len(required), dtype=bool)
     yield "it would close a cycle with the required edges", backwards
     yield f"max_parents={cap} leaves no room for it", ~matrix & (matrix.sum(axis=0) == cap)
 

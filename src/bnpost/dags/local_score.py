@@ -22,6 +22,7 @@ class LocalScore:
         self._needed = space.required.sum(axis=0)
         self._sizes = np.append(space.size_weights, -np.inf)
         self._sizes[space.max_parents + 1 :] = -np.inf
+        self._cards = np.append(scorer.cards, 1.0)
         self._toggles: dict[Family, Floats] = {}
 
     def weights(self, children: Ints, parents: Ints) -> Floats:
@@ -29,6 +30,10 @@ class LocalScore:
         edges = parents, children[:, np.newaxis]
         total = self._edges[edges].sum(axis=1) + self._sizes[(parents >= 0).sum(axis=1)]
         return np.where(self._required[edges].sum(axis=1) == self._needed[children], total, -np.inf)
+
+    def rows(self, parents: Ints) -> Floats:
+        """Return the number of rows in each family's table; 1 where no table is held."""
+        return np.asarray(self._cards[parents].prod(axis=1))
 
     def batch(self, children: Ints, parents: Ints) -> Floats:
         """Score a batch of families."""
@@ -42,6 +47,7 @@ class LocalScore:
         shared = self._edges[parents, children[:, np.newaxis]].sum(axis=1)
         shared += self._sizes[(parents >= 0).sum(axis=1) + 1]
         scores: Floats = shared[:, np.newaxis] + self._edges[:-1, children].T
+        scores[np.outer(self.rows(parents), self._cards[:-1]) > self.space.max_rows] = -np.inf
         room = np.isfinite(scores).any(axis=1)
         scores[room] += self.scorer.additions(children[room], parents[room])
         return scores

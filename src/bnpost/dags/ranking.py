@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from bnpost.core.arrays import Bools, Floats
+from bnpost.core.arrays import Floats
 from bnpost.core.dag_prior import DagPrior
-from bnpost.core.graph import Dag, Family
+from bnpost.core.graph import Dag, Family, paths
 from bnpost.dags.local_score import LocalScore
 from bnpost.families.protocol import Score
 from bnpost.families.state import Ranking
@@ -71,28 +71,18 @@ def neighbourhood(scorer: Score, space: DagPrior, starts: Sequence[Dag], most: i
     return sorted(met, key=lambda dag: -met[dag])[:most]
 
 
-def descendants(dag: Dag) -> Bools:
-    """Return whether there is a directed path, indexed [from, to]."""
-    above = np.zeros((len(dag), len(dag)), dtype=bool)
-    for child in dag.order:
-        for parent in dag.parents[child]:
-            above[child] |= above[parent]
-            above[child, parent] = True
-    return above.T
-
-
 def _moves(
     local: LocalScore, dag: Dag, least: float, most: int
 ) -> Iterator[tuple[float, tuple[Family, ...]]]:
     """Yield the best single changes that keep the graph acyclic, with their gains."""
     size = len(dag)
     gains = local.gains(dag)
-    paths = descendants(dag)
+    reach = paths(dag.matrix())
     reversals = np.full((size, size), -np.inf)
     for parent, child in dag.edges:
-        if not any(paths[parent, other] for other in dag.parents[child]):
+        if not any(reach[parent, other] for other in dag.parents[child]):
             reversals[parent, child] = gains[parent, child] + gains[child, parent]
-    options = np.stack([np.where(paths.T, -np.inf, gains), reversals]).ravel()
+    options = np.stack([np.where(reach.T, -np.inf, gains), reversals]).ravel()
     good = np.flatnonzero(options > least)
     if len(good) > most:
         good = good[np.argpartition(-options[good], most)[:most]]

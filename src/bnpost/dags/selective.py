@@ -1,4 +1,4 @@
-"""Posteriors over a list of structures, treated as all that there are."""
+"""Averaging over some structures, treated as all that there are (Madigan and Raftery, 1994)."""
 
 import numpy as np
 
@@ -38,9 +38,7 @@ def among(
 def posterior(scorer: Score, setup: Setup, space: DagPrior) -> Learned:
     """Average over the good structures that a search meets."""
     local = LocalScore(scorer, space)
-    tops = explore(
-        CandidateParentSets(local), space.least(), walkers=4, seed=setup.seed, deadline=np.inf
-    )
+    tops = explore(CandidateParentSets(local), space.least(), walkers=4, seed=setup.seed)
     dags = tuple(neighbourhood(local.scorer, space, tops, _KEPT))
     return among(
         dags,

@@ -9,7 +9,7 @@ from bnpost.core.arrays import Floats
 from bnpost.core.cases import Cases
 from bnpost.core.dag_prior import DagPrior
 from bnpost.core.domain import Domain
-from bnpost.core.errors import BnpostError
+from bnpost.core.errors import BnpostError, warn
 from bnpost.core.graph import Dag, Family
 from bnpost.core.limits import table_shape
 from bnpost.dags import exact, selective
@@ -34,6 +34,8 @@ _NOT_EXACT = (
 def fit_posterior(cases: Cases, setup: Setup) -> PosteriorState:
     """Learn what the setup leaves open."""
     space = build_space(cases.domain, setup.constraints, setup.structure_prior)
+    for each in space.warnings if setup.candidates is None else ():
+        warn(each)
     for dag in setup.candidates or ():
         for family in enumerate(dag.parents):
             table_shape(cases.domain, *family)
@@ -72,6 +74,8 @@ def best(
     time_limit: float | None,
 ) -> Found:
     """Search for one structure."""
+    for each in space.warnings:
+        warn(each)
     if cases.complete:
         return find(
             prior.score(cases),
@@ -86,7 +90,16 @@ def best(
 
     if method == "exact":
         raise BnpostError(_NOT_EXACT)
-    dag = missing.search(cases, prior, space, seed=seed, start=start, time_limit=time_limit)
+    dag = missing.search(
+        cases,
+        prior,
+        space,
+        seed=seed,
+        start=start,
+        time_limit=time_limit,
+        method=method,
+        restarts=restarts,
+    )
     note = (
         "Structural EM found this structure, since some cells are not seen; a better one may "
         "exist. It assumes that they are missing at random."

@@ -6,21 +6,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnpost.core.arrays import Floats
+from bnpost.core.arrays import Floats, Ints
 from bnpost.core.cases import Cases
-from bnpost.core.dag_prior import DagPrior
 from bnpost.core.graph import Dag
-from bnpost.families.protocol import Prior
+from bnpost.dags.mcmc.driver import Stretch
 from bnpost.missing.circuit import Circuit, TooEntangledError, counted_cells, plan_all
-from bnpost.missing.completion import Completion, Slots
+from bnpost.missing.completion import Completion, ImputationLayout
+from bnpost.missing.dag_step import ConditionalDagPosterior, DagGibbsStep
 from bnpost.missing.label_switching import Labels
-from bnpost.missing.layout import Layout, evidence, layouts, tally
-from bnpost.missing.redraw import Odds, Redraw
+from bnpost.missing.layout import Layout, layouts, tally
 from bnpost.missing.rewiring import Counter, Rewiring, often_missing
-from bnpost.missing.sweep import stir_all, sweeps
+from bnpost.missing.sweep import collapsed_sweep, sweep_work, sweeps
 
 # Sweeps over the cells for each draw of the DAG, which costs more.
 _SWEEPS = 2
+_WATCHED_PAIRS = 12
+_REWIRING = 2e-3  # seconds of work
 
 
 class State(NamedTuple):
@@ -34,49 +35,71 @@ class Draw(NamedTuple):
     """What is kept of a state."""
 
     dag: Dag
+    cells: Ints  # those of its layout that hold cases
     counts: Floats
     score: float  # log P(completed cases | S) + log P(S)
-    odds: Odds | None
+    posterior: ConditionalDagPosterior | None
 
 
 @dataclass(frozen=True, eq=False)
-class Chain:
+class JointChain:
     """All that the chains share."""
 
     cases: Cases
-    prior: Prior
-    space: DagPrior
-    slots: Slots
+    slots: ImputationLayout
     labels: Labels
-    redraw: Redraw
+    dag_step: DagGibbsStep
 
     def run(
-        self, state: State, draws: int, thin: int, seed: np.random.SeedSequence
-    ) -> tuple[State, list[Draw]]:
+        self, state: State, draws: int, thin: int, rng: np.random.Generator
+    ) -> Stretch[State, Draw]:
         """Take `draws` × `thin` steps, and keep every `thin`-th state."""
-        rng, (dag, completion) = np.random.default_rng(seed), state
-        cases, slots, completion = self.cases, self.slots, completion.copy()
+        cases, slots, step = self.cases, self.slots, self.dag_step
+        dag, completion = state.dag, state.completion.copy()
         counted, often, kept = self._counter(), often_missing(cases, slots), []
-        planned: tuple[Dag, Circuit | None] | None = None
-        weight = lru_cache(2**14)(self.space.family_weight)
-        rewiring = Rewiring(cases, slots, self.prior, weight, counted, self.redraw.admits, rng)
+        planned = lru_cache(1)(lambda dag: self._plan(counted(dag, completion)[0]))
+        weight = lru_cache(2**14)(step.space.family_weight)
+        rewiring = Rewiring(cases, slots, step.prior, weight, counted, step.admits, rng)
+        edges, work = np.zeros((len(dag), len(dag))), 0.0
         for _ in range(draws):
             for _ in range(thin):
                 for variable in often:
                     dag, completion = rewiring.move(variable, dag, completion)
-                layout, counts = counted(dag, completion)
-                if planned is None or planned[0] != dag:
-                    planned = dag, self._plan(layout)
-                self._refill(planned[1], layout, counts, completion, rng)
-                dag, odds = self.redraw.draw(completion.as_cases(cases, slots), dag, rng)
+                self._refill(planned(dag), *counted(dag, completion), completion, rng)
+                work += self.work(planned(dag)) + _REWIRING * len(often)
+                dag, posterior = step(completion.as_cases(cases, slots), dag, rng)
+                edges += posterior.edges if posterior else dag.matrix()
             self.labels.align(completion)
             layout, counts = counted(dag, completion)
-            score = evidence(layout, counts) + sum(weight(*each) for each in enumerate(dag.parents))
-            kept.append(Draw(dag, counts, score, odds))
-        return State(dag, completion), kept
+            score = layout.evidence(counts) + sum(weight(*each) for each in enumerate(dag.parents))
+            cells = np.flatnonzero(counts)
+            kept.append(Draw(dag, cells, counts[cells], round(score, 5), posterior))
+        return Stretch(State(dag, completion), kept, work, edges / (draws * thin))
+
+    def work(self, circuit: Circuit | None) -> float:
+        """Return the seconds that a step takes, by formula."""
+        cells = 4e-7 * len(self.slots.gaps) + (sweep_work(circuit, self.slots) if circuit else 0)
+        return 6e-5 * len(self.cases.domain) + _SWEEPS * cells + self.dag_step.work
+
+    def traces(self, draws: list[list[Draw]]) -> dict[str, Floats]:
+        """Watch the score, the number of edges, and the pairs that are most in doubt."""
+        names = self.cases.domain.names
+        edges = np.array([[draw.dag.matrix() for draw in chain] for chain in draws])
+        traces = {
+            "the log posterior": np.array([[draw.score for draw in chain] for chain in draws]),
+            "the number of edges": edges.sum(axis=(2, 3)),
+        }
+        joined = (shares := edges.mean(axis=(0, 1))) + shares.T
+        doubt = np.triu(joined * (1 - joined))
+        for place in np.argsort(-doubt, axis=None, kind="stable")[:_WATCHED_PAIRS]:
+            a, b = divmod(int(place), len(names))
+            if doubt[a, b] > 0.05:
+                either = edges[..., a, b] | edges[..., b, a]
+                traces[f"an edge between {names[a]} and {names[b]}"] = either
+        return traces
 
     def _counter(self) -> Counter:
-        lay_out = layouts(self.cases.domain, self.prior)
+        lay_out = layouts(self.cases.domain, self.dag_step.prior)
         whole = np.delete(np.arange(len(self.cases.codes)), self.slots.rows)
         codes, weights = self.cases.codes[whole], self.cases.weights[whole]
         marks = counted_cells(self.cases)[whole]
@@ -112,7 +135,7 @@ class Chain:
     ) -> None:
         """Draw the missing cells jointly or, under a DAG too dense for that, one at a time."""
         if circuit is None:
-            stir_all(layout, self.slots, completion.codes, counts, rng)
+            collapsed_sweep(layout, self.slots, completion, counts, rng)
         else:
             unsettled = circuit.unsettled[self.slots.origin]
             sweeps(layout, circuit, self.slots, unsettled, completion, counts, _SWEEPS, rng)

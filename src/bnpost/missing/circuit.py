@@ -1,8 +1,8 @@
 """Plan how to sum out the missing cells of every row, once for a DAG.
 
-Each missing cell gets a step of variable elimination: multiply the factors that mention the cell,
-and sum over its states. Cells that share no family never meet, so a row falls into independent
-parts by itself. Rows that need the same step share it.
+Each missing cell gets a step of variable elimination (Zhang and Poole, 1994): multiply the factors
+that mention the cell, and sum over its states. Cells that share no family never meet, so a row
+falls into independent parts by itself. Rows that need the same step share it.
 """
 
 from typing import NamedTuple
@@ -39,9 +39,9 @@ class Circuit(NamedTuple):
     unsettled: Bools  # for each of those rows, the families that count it and hold such a cell
     seen: Floats  # the counts of all other families
 
-    def work(self) -> int:
-        """Return a measure of the cost of one pass, in which a unit is some nanoseconds."""
-        return int(len(self.program) + 4 * self.terms[-1] + 6 * len(self.seen) + 200)
+    def work(self) -> float:
+        """Return the seconds that one pass takes, by formula."""
+        return 5e-9 * int(len(self.program) + 4 * self.terms[-1] + 6 * len(self.seen) + 200)
 
 
 class TooEntangledError(BnpostError):
@@ -75,7 +75,7 @@ def plan(cases: Cases, layout: Layout, kept: Bools, room: int = MAX_TERMS) -> Ci
     unsettled = np.ascontiguousarray(_holding(layout, latent) & counted[rows])
     counted[rows] &= ~unsettled
     seen = np.zeros(len(layout.alpha))
-    tally(layout, cases.codes.copy(), cases.weights.copy(), counted, seen)
+    layout.run(tally)(layout, cases.codes.copy(), cases.weights.copy(), counted, seen)
 
     first_step = np.concatenate([[0], np.cumsum(latent.sum(axis=1))])
     steps = np.empty(first_step[-1], dtype=np.int64)
@@ -83,7 +83,9 @@ def plan(cases: Cases, layout: Layout, kept: Bools, room: int = MAX_TERMS) -> Ci
     while True:
         program = np.empty(min(length, MAX_PROGRAM), dtype=np.int32)
         workspace = Workspace.of(layout, latent)
-        done, made = write_steps(layout, codes, latent, unsettled, room, program, steps, workspace)
+        done, made = layout.run(write_steps)(
+            layout, codes, latent, unsettled, room, program, steps, workspace
+        )
         at, sums, terms = workspace.bounds[:, : made + 1].copy()
         if done == len(rows):
             break

@@ -14,14 +14,15 @@ from bnpost.missing.circuit import Circuit, counted_cells
 MAX_FILLED_CELLS = 2**28
 
 
-class Slots(NamedTuple):
+class ImputationLayout(NamedTuple):
     """Room for the ways in which the rows that have missing cells may be filled.
 
     A row of few cases has a slot for each. A heavier one has a slot for each distinct filling.
     """
 
     rows: Ints
-    weights: Floats
+    cases: Floats  # by row, a whole number
+    unit: Floats  # by row: the weight of each of its cases
     first: Ints  # the i-th of the rows has the slots first[i]:first[i + 1]
     origin: Ints  # each slot's i
     counted: Bools  # by slot and variable: whether it counts for that variable's table
@@ -30,11 +31,11 @@ class Slots(NamedTuple):
     first_gap: Ints
 
     @classmethod
-    def of(cls, cases: Cases, kept: Bools, light: int) -> "Slots":
+    def of(cls, cases: Cases, kept: Bools, light: int) -> "ImputationLayout":
         """Make room to fill the `kept` cells. Rows of up to `light` cases go case by case."""
         latent = kept & (cases.codes == MISSING)
         rows = np.flatnonzero(latent.any(axis=1))
-        latent, weights = latent[rows], cases.weights[rows]
+        latent, weights = latent[rows], whole_cases(cases.weights[rows])
         fillings = np.exp(np.minimum(latent @ np.log(cases.domain.cards), 50)).round()
         sizes = np.where(weights <= light, weights, np.minimum(weights, fillings))
         if (cells := sizes.sum() * len(cases.domain)) > MAX_FILLED_CELLS:
@@ -47,6 +48,7 @@ class Slots(NamedTuple):
         return cls(
             rows,
             weights,
+            cases.weights[rows] / weights,
             np.searchsorted(origin, np.arange(len(rows) + 1)),
             origin,
             (kept & counted_cells(cases))[rows[origin]],
@@ -59,6 +61,19 @@ class Slots(NamedTuple):
         return self.gaps[self.first_gap[variable] : self.first_gap[variable + 1]]
 
 
+def whole_cases(weights: Floats) -> Floats:
+    """Deal each row's weight to a whole number of equal cases, which are filled in one by one.
+
+    A case of weight w adds w² to the variance of the filled counts, where the likelihood asks for
+    w. Light rows fall short of that, so heavy ones are dealt to fewer cases, until the sums agree.
+    """
+    for unit in 1.05 ** np.arange(100):
+        cases: Floats = np.maximum(np.round(weights / unit), 1)
+        if weights @ (weights / cases) >= 0.99 * weights.sum():
+            break
+    return cases
+
+
 class Completion(NamedTuple):
     """What each slot holds."""
 
@@ -66,7 +81,7 @@ class Completion(NamedTuple):
     weights: Floats  # zero for a slot that is not in use
 
     @classmethod
-    def blank(cls, cases: Cases, slots: Slots) -> "Completion":
+    def blank(cls, cases: Cases, slots: ImputationLayout) -> "Completion":
         """Return slots that hold the seen cells, and no cases yet."""
         return cls(cases.codes[slots.rows[slots.origin]], np.zeros(len(slots.origin)))
 
@@ -74,7 +89,7 @@ class Completion(NamedTuple):
         """Return a completion that can be changed without changing this one."""
         return Completion(self.codes.copy(), self.weights.copy())
 
-    def as_cases(self, cases: Cases, slots: Slots) -> Cases:
+    def as_cases(self, cases: Cases, slots: ImputationLayout) -> Cases:
         """Return the filled rows and the rows that were whole. Equal rows are not gathered."""
         used, whole = self.weights > 0, np.delete(np.arange(len(cases.codes)), slots.rows)
         sources = np.concatenate([whole, slots.rows[slots.origin[used]]])
@@ -91,7 +106,7 @@ def fill(
     circuit: Circuit,
     cards: Ints,
     shares: Floats,
-    slots: Slots,
+    slots: ImputationLayout,
     completion: Completion,
     rng: np.random.Generator,
 ) -> None:
@@ -101,7 +116,7 @@ def fill(
     """
     program, at, terms, steps = circuit.program, circuit.at, circuit.terms, circuit.steps
     codes, weights = completion
-    for row, weight in enumerate(slots.weights):
+    for row, weight in enumerate(slots.cases):
         low, high = slots.first[row], slots.first[row + 1]
         single = high - low == weight
         for slot in range(low, high):
@@ -124,6 +139,8 @@ def fill(
                     codes[slot, variable] = state
                 else:
                     free = _split(shares[term : term + card], variable, slot, free, completion, rng)
+        for slot in range(low, free):
+            weights[slot] *= slots.unit[row]
 
 
 @leaf

@@ -1,4 +1,8 @@
-"""Expectation-maximisation, and the Cheeseman-Stutz evidence at the mode that it finds."""
+"""Expectation-maximisation, and the evidence of Cheeseman and Stutz (1996) at its mode.
+
+EM for networks is from Lauritzen (1995), its acceleration by SQUAREM from Varadhan and Roland
+(2008), and the tournament of starts from Chickering and Heckerman (1997).
+"""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,15 +16,15 @@ from bnpost.core.cases import Cases
 from bnpost.core.compiled import inner, kernel
 from bnpost.core.graph import Dag
 from bnpost.missing.circuit import Circuit, TooEntangledError, informative_cells, never_seen, plan
-from bnpost.missing.layout import Layout, evidence, normalise
+from bnpost.missing.layout import Layout, normalise
 from bnpost.missing.passes import downward, upward
 
 _TOLERANCE = 1e-5  # a gain in log posterior that counts as none
 _FEWEST_STEPS, _MOST_STEPS = 50, 1000
 _RESTARTS = 32
 _RIVAL = 3.0  # a mode this close to the best, in log posterior, is kept beside it
-# In units of `Circuit.work`: one call of the kernel, which Ctrl-C waits for, and all restarts.
-_CALL, _BUDGET = 2e7, 4e9
+# Seconds of work: one call of the kernel, which Ctrl-C waits for, and all restarts.
+_CALL, _BUDGET = 0.1, 20.0
 
 
 class Mode(NamedTuple):
@@ -44,15 +48,14 @@ class Estimate:
 
     def expected_counts(self, mode: Mode) -> Floats:
         """Return the counts of the kept cells, as expected under a mode."""
-        cards = self.layout.cards
-        return downward(self.circuit, cards, upward(self.circuit, cards, mode.tables)[2])
+        return _expectation(self.circuit, self.layout, mode.tables)[1]
 
     def log_evidence(self) -> float:
         """Return the Cheeseman-Stutz estimate, log P(D′ | S) − log P(D′ | θ, S) + log P(D | θ, S).
 
         θ is the best mode, and D′ are complete cases with the counts expected under it.
         """
-        circuit, cards, tables = self.circuit, self.layout.cards, self.modes[0].tables
+        circuit, tables = self.circuit, self.modes[0].tables
         # D′ fills even the cells that tell nothing, so that equivalent structures tie. Only a
         # variable that is never seen and explains nothing stays out: it changes no evidence.
         kept = np.zeros_like(self.kept)
@@ -60,9 +63,8 @@ class Estimate:
         if (kept != self.kept).any():
             with suppress(TooEntangledError):  # the narrower D′ gives a lower bound too
                 circuit = plan(self.cases, self.layout, kept)
-        likelihood, _, shares = upward(circuit, cards, tables)
-        counts = downward(circuit, cards, shares)
-        return evidence(self.layout, counts) - float(counts @ tables) + likelihood
+        likelihood, counts = _expectation(circuit, self.layout, tables)
+        return self.layout.evidence(counts) - float(counts @ tables) + likelihood
 
 
 def estimate(cases: Cases, dag: Dag, layout: Layout, seed: int) -> Estimate:
@@ -76,6 +78,12 @@ def estimate(cases: Cases, dag: Dag, layout: Layout, seed: int) -> Estimate:
         start = _tables(layout, circuit.seen + layout.alpha + 0.5)
         modes = [_climb(circuit, layout, Mode(start), _MOST_STEPS)]
     return Estimate(cases, dag, layout, kept, circuit, tuple(modes))
+
+
+def _expectation(circuit: Circuit, layout: Layout, tables: Floats) -> tuple[float, Floats]:
+    """Return the log likelihood of the tables, and the counts expected under them."""
+    likelihood, _, shares = layout.run(upward)(circuit, layout.cards, tables)
+    return likelihood, layout.run(downward)(circuit, layout.cards, shares)
 
 
 def _tournament(circuit: Circuit, layout: Layout, rng: np.random.Generator) -> list[Mode]:
@@ -96,14 +104,16 @@ def _climb(circuit: Circuit, layout: Layout, mode: Mode, steps: int) -> Mode:
     at_once = max(1, int(_CALL / circuit.work()))
     steps = min(steps, max(_FEWEST_STEPS, int(_BUDGET / circuit.work())))
     while steps > 0 and not mode.settled:
-        mode = Mode(*_leaps(circuit, layout, mode.tables, mode.height, min(steps, at_once)))
+        mode = Mode(
+            *layout.run(squarem)(circuit, layout, mode.tables, mode.height, min(steps, at_once))
+        )
         steps -= at_once
     return mode
 
 
 def _tables(layout: Layout, weights: Floats) -> Floats:
     tables = np.log(weights)
-    normalise(layout, tables)
+    layout.run(normalise)(layout, tables)
     return tables
 
 
@@ -120,10 +130,10 @@ def _step(circuit: Circuit, layout: Layout, tables: Floats) -> tuple[float, Floa
 
 
 @kernel
-def _leaps(
+def squarem(
     circuit: Circuit, layout: Layout, tables: Floats, height: float, count: int
 ) -> tuple[Floats, float, bool]:
-    """Take two EM steps, leap along their path (SQUAREM), and keep the leap if it is no lower."""
+    """Take two EM steps, extrapolate along their path, and keep the result if it is no lower."""
     for _ in range(count):
         _, once = _step(circuit, layout, tables)
         reached, twice = _step(circuit, layout, once)

@@ -1,34 +1,40 @@
 """The evidence and the posterior for structures that are given."""
 
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
 
 from bnpost.core.cases import Cases
+from bnpost.core.domain import MISSING
 from bnpost.core.errors import warn
 from bnpost.core.graph import Dag
 from bnpost.dags.knowledge import space
+from bnpost.dags.mcmc.convergence import doubts
+from bnpost.dags.mcmc.driver import total_budget
 from bnpost.dags.ranking import rank
 from bnpost.families.protocol import Prior
-from bnpost.families.state import Diagnostics, Learned, Setup
-from bnpost.missing import gibbs, verdict
+from bnpost.families.state import Learned, Setup
+from bnpost.missing import gibbs, notes
 from bnpost.missing.em import estimate
-from bnpost.missing.layout import layouts
+from bnpost.missing.layout import Layout, layouts
 from bnpost.missing.members import MAX_KEPT_CELLS, Members
 
 # A candidate this much less probable than the best changes no answer, and is not sampled.
 _NEGLIGIBLE = 1e-9
+# So few rows and missing cells are done in plain Python before the kernels would be compiled.
+_FEW_ROWS, _FEW_MISSING = 200, 4
 
 
 def log_evidence(cases: Cases, prior: Prior, dag: Dag, seed: int) -> float:
     """Return the Cheeseman-Stutz estimate of log P(D | S)."""
-    return estimate(cases, dag, layouts(cases.domain, prior)(dag), seed).log_evidence()
+    return estimate(cases, dag, _layouts(cases, prior)(dag), seed).log_evidence()
 
 
-def fit(cases: Cases, setup: Setup) -> Learned:
+def fit(cases: Cases, setup: Setup, budget: float | None = None) -> Learned:
     """Sample the tables of each candidate structure, and weigh the candidates by their evidence."""
     assert setup.candidates is not None
-    lay_out = layouts(cases.domain, setup.prior)
+    lay_out = _layouts(cases, setup.prior)
     estimated = lru_cache(4)(lambda dag: estimate(cases, dag, lay_out(dag), setup.seed))
     evidences = np.array([estimated(dag).log_evidence() for dag in setup.candidates])
     allowed = space(cases.domain, setup.constraints, setup.structure_prior)
@@ -37,20 +43,22 @@ def fit(cases: Cases, setup: Setup) -> Learned:
 
     shares = ranking.probability / ranking.probability[0]
     sampled = int((shares > _NEGLIGIBLE).sum())
-    every, best, verdicts = Members(), Members(), []
+    every, best, judged = Members(), Members(), []
+    budget = (budget or total_budget(len(cases.domain))) / shares.sum()
     for place, dag in enumerate(ranking.dags[:sampled]):
         found = estimated(dag)
-        sample = gibbs.sample(found, setup, MAX_KEPT_CELLS // sampled, shares[place])
-        verdicts.append(sample.diagnostics)
-        for counts in sample.counts:
-            every.add(dag, found.layout, counts, shares[place] / len(sample.counts))
+        draws, diagnostics = gibbs.sample(
+            found, setup, MAX_KEPT_CELLS // sampled, budget, shares[place]
+        )
+        judged.append(diagnostics)
+        for counts in draws:
+            every.add(dag, found.layout, counts, shares[place] / len(draws))
             if place == 0 and sampled > 1:
                 best.add(dag, found.layout, counts)
 
-    diagnostics = next((each for each in verdicts if not each.converged), verdicts[0])
-    notes = _notes(cases, diagnostics)
-    if not diagnostics.converged:
-        warn(notes[0])
+    diagnostics = next((each for each in judged if not each.converged), judged[0])
+    for doubt in doubts(diagnostics):
+        warn(doubt)
     mixture = every.mixture()
     return Learned(
         "given" if setup.method == "given" else "selective",
@@ -59,16 +67,18 @@ def fit(cases: Cases, setup: Setup) -> Learned:
         ranking,
         mixture.edge_probabilities(),
         diagnostics=diagnostics,
-        notes=notes,
+        notes=(
+            *doubts(diagnostics),
+            *notes.assumptions(cases),
+            "The tables' posterior is estimated by Gibbs sampling from an EM start: "
+            f"{setup.chains} × {diagnostics.traces.shape[-1]:,} draws of the missing cells.",
+            notes.EVIDENCE,
+        ),
     )
 
 
-def _notes(cases: Cases, diagnostics: Diagnostics) -> tuple[str, ...]:
-    _, chains, draws = diagnostics.traces.shape
-    return (
-        *([] if diagnostics.converged else [verdict.doubt(diagnostics)]),
-        *verdict.assumptions(cases),
-        f"The tables' posterior is estimated by Gibbs sampling from an EM start: {chains} × "
-        f"{draws:,} draws of the missing cells.",
-        verdict.EVIDENCE,
+def _layouts(cases: Cases, prior: Prior) -> Callable[[Dag], Layout]:
+    gaps = np.ceil(cases.weights) @ (cases.codes == MISSING).sum(axis=1)
+    return layouts(
+        cases.domain, prior, bool(len(cases.codes) <= _FEW_ROWS and gaps <= _FEW_MISSING)
     )

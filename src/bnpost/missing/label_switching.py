@@ -1,7 +1,8 @@
 """Give a hidden variable's states the same meaning in every draw.
 
 Under BDeu and K2 the states of a variable that is never seen can be renamed without changing the
-posterior. Chains would then disagree about its tables, and the mean of those would say nothing.
+posterior. Chains would then disagree about its tables, and the mean of those would say nothing
+(Stephens, 2000).
 """
 
 from dataclasses import dataclass
@@ -10,7 +11,6 @@ import numpy as np
 
 from bnpost.core.arrays import Codes, Floats, Ints
 from bnpost.core.cases import Cases
-from bnpost.core.compiled import kernel
 from bnpost.families.protocol import Prior
 from bnpost.missing.circuit import never_seen
 from bnpost.missing.completion import Completion
@@ -44,12 +44,8 @@ class Labels:
             column[column >= 0] = names[column[column >= 0]]
 
 
-@kernel
 def _profile(codes: Codes, weights: Floats, offsets: Ints, variable: int, card: int) -> Floats:
     """Return the square roots of the counts, indexed [hidden state, seen state]."""
-    counts = np.zeros((card, offsets[-1]))
-    for slot, weight in enumerate(weights):
-        for other in range(codes.shape[1]):
-            if min(offsets[other], codes[slot, other], codes[slot, variable]) >= 0:
-                counts[codes[slot, variable], offsets[other] + codes[slot, other]] += weight
-    return np.sqrt(counts)
+    slot, other = np.nonzero((codes >= 0) & (offsets[:-1] >= 0) & (codes[:, [variable]] >= 0))
+    cells = codes[slot, variable] * offsets[-1] + offsets[other] + codes[slot, other]
+    return np.sqrt(np.bincount(cells, weights[slot], card * offsets[-1]).reshape(card, -1))

@@ -1,18 +1,22 @@
 """All the tables of one DAG, laid end to end in a flat array that kernels can index."""
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from bnpost.core.arrays import Bools, Codes, Floats, Ints
-from bnpost.core.compiled import kernel
+from bnpost.core.compiled import interpreted, kernel
 from bnpost.core.domain import Domain
 from bnpost.core.graph import Dag
 from bnpost.core.limits import table_shape
 from bnpost.families.protocol import Prior
+from bnpost.families.tables.dense import table_evidence
+
+_Kernel = TypeVar("_Kernel", bound=Callable[..., object])
+
+_TINY = 100  # cells
 
 
 class Layout(NamedTuple):
@@ -26,14 +30,26 @@ class Layout(NamedTuple):
     member: Ints
     stride: Ints
     alpha: Floats
+    tiny: bool  # whether plain Python would be done before the kernels were compiled
 
     def table(self, flat: Floats, child: int) -> Floats:
         """Return one variable's part of a flat array, with the axes (*parents, child)."""
         shape = self.cards[self.member[self.first[child] : self.first[child + 1]]]
         return flat[self.start[child] : self.start[child + 1]].reshape(shape)
 
+    def evidence(self, counts: Floats, children: Iterable[int] | None = None) -> float:
+        """Return the log evidence of complete cases with these counts, in some or all tables."""
+        return sum(
+            table_evidence(self.table(counts, child), self.table(self.alpha, child))
+            for child in (range(len(self.cards)) if children is None else children)
+        )
 
-def layouts(domain: Domain, prior: Prior) -> Callable[[Dag], Layout]:
+    def run(self, function: _Kernel) -> _Kernel:
+        """Return a kernel in the form that suits the problem's size."""
+        return interpreted(function) if self.tiny else function
+
+
+def layouts(domain: Domain, prior: Prior, few_cases: bool = False) -> Callable[[Dag], Layout]:
     """Return a function that lays DAGs out, and remembers the families that it met lately."""
     cards = np.array(domain.cards, dtype=np.int64)
 
@@ -52,6 +68,7 @@ def layouts(domain: Domain, prior: Prior) -> Callable[[Dag], Layout]:
             np.array([v for child, parents in enumerate(dag.parents) for v in (*parents, child)]),
             np.array([stride for each in strides for stride in each]),
             np.concatenate(alphas),
+            few_cases and sum(map(len, alphas)) <= _TINY,
         )
 
     return lay_out
@@ -60,7 +77,8 @@ def layouts(domain: Domain, prior: Prior) -> Callable[[Dag], Layout]:
 @kernel
 def tally(layout: Layout, codes: Codes, weights: Floats, counted: Bools, counts: Floats) -> None:
     """Add each row's weight to its cell in every table that it is `counted` for."""
-    _, start, first, member, stride, _ = layout
+    # Beside `counts.count`, because kernels call it for every draw.
+    start, first, member, stride = layout.start, layout.first, layout.member, layout.stride
     for row in range(len(codes)):
         if weights[row] == 0:
             continue
@@ -84,20 +102,3 @@ def normalise(layout: Layout, logs: Floats) -> None:
                 total += np.exp(logs[cell] - top)
             for cell in range(row, row + card):
                 logs[cell] -= top + np.log(total)
-
-
-@kernel
-def evidence(layout: Layout, counts: Floats) -> float:
-    """Return the log evidence of complete cases that have these counts."""
-    total = 0.0
-    for child, card in enumerate(layout.cards):
-        for row in range(layout.start[child], layout.start[child + 1], card):
-            n = mass = 0.0
-            for cell in range(row, row + card):
-                n, mass = n + counts[cell], mass + layout.alpha[cell]
-                if counts[cell] > 0:
-                    total += math.lgamma(layout.alpha[cell] + counts[cell])
-                    total -= math.lgamma(layout.alpha[cell])
-            if n > 0:
-                total -= math.lgamma(mass + n) - math.lgamma(mass)
-    return total

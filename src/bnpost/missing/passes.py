@@ -1,4 +1,4 @@
-"""Run a circuit: upward for the likelihood, downward for the expected counts."""
+"""Run a circuit: up for the likelihood, down for the expected counts (Darwiche, 2003)."""
 
 import numpy as np
 

@@ -15,9 +15,9 @@ from bnpost.core.arrays import Floats
 from bnpost.core.cases import Cases
 from bnpost.core.graph import Dag
 from bnpost.families.protocol import Prior, Score
-from bnpost.missing import graphs, urn
-from bnpost.missing.completion import Completion, Slots
-from bnpost.missing.layout import Layout, evidence
+from bnpost.missing import collapsed, graphs
+from bnpost.missing.completion import Completion, ImputationLayout, whole_cases
+from bnpost.missing.layout import Layout
 
 _OFTEN = 0.25
 _PROPOSALS = 2
@@ -26,9 +26,9 @@ Counter = Callable[[Dag, Completion], tuple[Layout, Floats]]
 """Lays a DAG out, and counts the whole rows and a completion for it."""
 
 
-def often_missing(cases: Cases, slots: Slots) -> list[int]:
+def often_missing(cases: Cases, slots: ImputationLayout) -> list[int]:
     """Return the variables whose edges need this move."""
-    often = np.diff(slots.first_gap) >= _OFTEN * cases.n
+    often = np.diff(slots.first_gap) >= _OFTEN * whole_cases(cases.weights).sum()
     return [int(v) for v in np.flatnonzero(often)] if len(cases.domain) > 1 else []
 
 
@@ -37,7 +37,7 @@ class Rewiring:
     """The move, for one chain."""
 
     cases: Cases
-    slots: Slots
+    slots: ImputationLayout
     prior: Prior
     family_weight: Callable[[int, tuple[int, ...]], float]
     counted: Counter
@@ -55,8 +55,13 @@ class Rewiring:
         if proposal == dag or not self.admits(proposal):
             return dag, completion
         refilled = completion.copy()
-        old = self._weight(variable, dag, refilled, redraw=False)
-        new = self._weight(variable, proposal, refilled, redraw=True)
+        changed = [
+            v
+            for v, each in enumerate(dag.parents)
+            if each != proposal.parents[v] or variable in (v, *each)
+        ]
+        old = self._weight(variable, dag, refilled, changed, refill=False)
+        new = self._weight(variable, proposal, refilled, changed, refill=True)
         # The proposal is reversible under the seen cases' posterior, so that is divided out.
         ratio = (new - seen.dag(proposal)) - (old - seen.dag(dag))
         return (proposal, refilled) if -self.rng.exponential() < ratio else (dag, completion)
@@ -74,14 +79,22 @@ class Rewiring:
         scores = scores.reshape(len(options), -1).sum(axis=1)
         return options[np.argmax(scores + self.rng.gumbel(size=len(options)))]
 
-    def _weight(self, variable: int, dag: Dag, completion: Completion, *, redraw: bool) -> float:
-        """Return log P(completed cases | S) − log P(drawing the variable's cells in turn)."""
+    def _weight(
+        self, variable: int, dag: Dag, completion: Completion, changed: list[int], *, refill: bool
+    ) -> float:
+        """Return log P(completed cases | S) over `changed` tables − log P(drawing the cells)."""
         layout, counts = self.counted(dag, completion)
-        gaps, families = self.slots.gaps_of(variable), urn.uses(layout, variable)
-        state = completion.codes, self.slots.counted, counts, urn.margins(layout, counts), self.rng
-        take, draw = np.array([[urn.TAKE], [urn.DRAW]])
-        weight = urn.visit(layout, variable, families, gaps[::-1].copy(), take, *state)
-        rest = evidence(layout, counts)
-        if redraw:
-            weight = urn.visit(layout, variable, families, gaps, draw, *state)
+        gaps, families = self.slots.gaps_of(variable), collapsed.families_of(layout, variable)
+        state = (
+            completion,
+            self.slots.counted,
+            counts,
+            collapsed.row_totals(layout, counts),
+            self.rng,
+        )
+        take, draw = np.array([[collapsed.TAKE], [collapsed.DRAW]])
+        weight = collapsed.visit(layout, variable, families, gaps[::-1].copy(), take, *state)
+        rest = layout.evidence(counts, changed)
+        if refill:
+            weight = collapsed.visit(layout, variable, families, gaps, draw, *state)
         return rest + weight

@@ -1,4 +1,8 @@
-"""Write a circuit's steps: order each row's missing cells, and share the steps that are equal."""
+"""Write a circuit's steps: order each row's missing cells, and share the steps that are equal.
+
+Each row has an elimination of its own. A sampler plans them all anew for every graph, which
+`inference.plan` is too slow for.
+"""
 
 from typing import NamedTuple
 
@@ -59,7 +63,7 @@ def write_steps(
     """Fill `program` and `steps`. Return how many rows fitted, and how many steps were made."""
     bounds, known, places, strides, cells, scope, linked, widths, logs = workspace
     cards = layout.cards
-    made = taken = 0
+    made = taken = room & 0  # with a literal zero, Numba would compile `_intern` twice
     for row in range(len(codes)):
         m, factors = _factors(
             layout, codes[row], latent[row], unsettled[row], cells, places, strides
@@ -99,7 +103,7 @@ def _factors(
     strides: Ints,
 ) -> tuple[int, int]:
     """List one row's missing cells, and its tables sliced at the seen ones. Count both."""
-    _, start, first, member, stride, _ = layout
+    start, first, member, stride = layout.start, layout.first, layout.member, layout.stride
     m = factors = 0
     for variable in range(len(codes)):
         if latent[variable]:
@@ -187,9 +191,9 @@ def _write(
 @leaf
 def _intern(program: Program, at: Ints, new: int, end: int, known: Ints) -> int:
     """Return the earlier step that equals step `new`, or else enter `new` in the hash table."""
-    begin, key = at[new], 0
+    begin, key = at[new], np.int64(0)
     for i in range(begin, end):
-        key = (key * 1_000_003 + program[i]) & (2**40 - 1)
+        key = (key * 1_000_003 + np.int64(program[i])) & (2**40 - 1)
     slot = key % len(known)
     while known[slot] >= 0:
         old = known[slot]

@@ -1,4 +1,4 @@
-"""Structural EM: fill the cases in under the present network, search them, and repeat."""
+"""Structural EM (Friedman, 1998): fill the cases in under a network, search them, and repeat."""
 
 import math
 import time
@@ -17,7 +17,7 @@ from bnpost.dags.search import find
 from bnpost.families.protocol import Prior
 from bnpost.missing import graphs
 from bnpost.missing.circuit import TooEntangledError, never_seen, plan, plan_all
-from bnpost.missing.completion import Completion, Slots, fill
+from bnpost.missing.completion import Completion, ImputationLayout, fill
 from bnpost.missing.em import Estimate, estimate
 from bnpost.missing.layout import layouts
 from bnpost.missing.passes import upward
@@ -25,8 +25,8 @@ from bnpost.missing.passes import upward
 _ROUNDS = 12
 _GAIN = 1e-2  # a smaller gain in log posterior may be EM's rounding
 _FILLED_ROWS, _MOST_COPIES = 15_000, 200
-# The closing climb's share of `Circuit.work`, and the fixed cost of judging one graph.
-_CLIMB, _OVERHEAD = 2e9, 10**6
+# Seconds of work: for the closing climb, and the fixed cost of scoring one graph.
+_CLIMB, _OVERHEAD = 10.0, 5e-3
 
 
 class Scored(NamedTuple):
@@ -44,19 +44,24 @@ def search(
     seed: int,
     start: Dag | None = None,
     time_limit: float | None = None,
+    method: str = "auto",
+    restarts: int | None = None,
 ) -> Dag:
-    """Search incomplete cases for the most probable structure. `start` must be allowed."""
+    """Search incomplete cases for the most probable structure. `start` must be allowed.
+
+    `method` and `restarts` are those of the search on each filling of the cases.
+    """
     deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
     narrow = graphs.capped(space, cases.domain, start or space.least())
-    searcher = Searcher(cases, prior, narrow, seed, deadline)
-    dag = searcher.climb(searcher.alternate(start)).found.dag
-    cap = searcher.space.max_parents
+    em = StructuralEM(cases, prior, narrow, seed, deadline, method, restarts)
+    dag = em.climb(em.alternate(start)).found.dag
+    cap = em.space.max_parents
     if cap < space.max_parents and graphs.most_parents(dag) >= cap:
         warn(graphs.cap_note(cap))
     return dag
 
 
-def completed(found: Estimate, slots: Slots, rng: np.random.Generator) -> Completion:
+def completed(found: Estimate, slots: ImputationLayout, rng: np.random.Generator) -> Completion:
     """Draw every missing cell under the best tables."""
     cases, cards = found.cases, found.layout.cards
     circuit = plan(cases, found.layout, np.ones_like(found.kept))
@@ -66,7 +71,7 @@ def completed(found: Estimate, slots: Slots, rng: np.random.Generator) -> Comple
 
 
 @dataclass(eq=False)
-class Searcher:
+class StructuralEM:
     """A search under way. It lowers the limit on parents in `space` when graphs get too dense."""
 
     cases: Cases
@@ -74,13 +79,16 @@ class Searcher:
     space: DagPrior
     seed: int
     deadline: float = math.inf
+    method: str = "auto"
+    restarts: int | None = None
+    budget: float = math.inf  # the seconds of work that are left
 
     def __post_init__(self) -> None:
         self._lay_out = layouts(self.cases.domain, self.prior)
         self._rng = np.random.default_rng(self.seed)
         self._widest = 0  # the most parents in any graph scored, all of which must stay allowed
 
-    def judge(self, dag: Dag) -> Scored | None:
+    def scored(self, dag: Dag) -> Scored | None:
         """Score a DAG, unless summing out the missing cells under it is too much work."""
         try:
             plan_all(self.cases, self._lay_out(dag))
@@ -88,20 +96,20 @@ class Searcher:
             return None
         return self._score(dag)
 
-    def judging_work(self, like: Estimate) -> int:
-        """Return about what `judge` costs for a similar DAG, in units of `Circuit.work`."""
+    def scoring_work(self, like: Estimate) -> float:
+        """Return about the seconds that `scored` takes for a similar DAG."""
         return _OVERHEAD + like.circuit.work() * (3000 if never_seen(self.cases) else 100)
 
     def alternate(self, start: Dag | None = None) -> Scored:
         """Run structural EM from `start`, or else from the barest graphs, and return the best."""
         starts = self._starts() if start is None else [start]
-        with progress.task("Searching with missing cells") as advance:
+        with progress.task("Searching with missing cells", _ROUNDS * len(starts)) as advance:
             results = []
             for dag in starts:
                 best = current = self._score(dag)
                 idle = 0
                 for _ in range(_ROUNDS):
-                    if idle == 2 or time.monotonic() >= self.deadline:
+                    if idle == 2 or self.budget <= 0 or time.monotonic() >= self.deadline:
                         break
                     current = self._round(current)
                     best, idle = (
@@ -116,13 +124,13 @@ class Searcher:
 
         Filled cells agree with the graph that filled them, so structural EM can stop short.
         """
-        left = _CLIMB / self.judging_work(best.found)
+        left = _CLIMB / self.scoring_work(best.found)
         while (left := left - len(self.space) ** 2) > 0:
             origin = best
             for dag in graphs.neighbours(origin.found.dag, self.space):
                 if time.monotonic() >= self.deadline:
                     return best
-                if (scored := self.judge(dag)) and scored.score > best.score + _GAIN:
+                if (scored := self.scored(dag)) and scored.score > best.score + _GAIN:
                     best = scored
             if best is origin:
                 break
@@ -148,18 +156,21 @@ class Searcher:
         expected, start = self.expected(current.found), current.found.dag
         while True:
             left = max(self.deadline - time.monotonic(), 1e-3)
-            dag = find(
+            found = find(
                 self.prior.score(expected),
                 self.space,
-                method="orders",
+                method="orders" if self.method == "auto" else self.method,
                 seed=int(self._rng.integers(2**32)),
                 start=start,
                 time_limit=left if math.isfinite(left) else None,
-                restarts=1,
-            ).dag
+                restarts=1 if self.restarts is None else self.restarts,
+                budget=self.budget / 3,
+            )
+            dag = found.dag
+            self.budget -= found.work + self.scoring_work(current.found)
             if dag == start:
                 return current
-            if scored := self.judge(dag):
+            if scored := self.scored(dag):
                 return scored
             if graphs.most_parents(dag) <= self._widest:
                 return current
@@ -171,7 +182,7 @@ class Searcher:
         rows = int((cases.codes == MISSING).any(axis=1).sum())
         copies = int(np.clip(_FILLED_ROWS / max(rows, 1), 2, _MOST_COPIES))
         many = replace(cases, weights=cases.weights * copies)
-        slots = Slots.of(many, np.ones_like(found.kept), 0)
+        slots = ImputationLayout.of(many, np.ones_like(found.kept), 0)
         filled = completed(found, slots, self._rng).as_cases(many, slots)
         filled = distinct(cases.domain, filled.codes, filled.weights, filled.intervened)
         return replace(filled, weights=filled.weights / copies)

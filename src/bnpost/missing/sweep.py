@@ -1,19 +1,21 @@
-"""One round of the Gibbs sampler over tables and missing cells, for a given DAG."""
+"""One sweep of data augmentation (Tanner and Wong, 1987) over a DAG's tables and missing cells."""
 
 import numpy as np
 
-from bnpost.core.arrays import Bools, Codes, Floats
+from bnpost.core.arrays import Bools, Floats
 from bnpost.core.compiled import inner, kernel
 from bnpost.missing.circuit import Circuit
-from bnpost.missing.completion import Completion, Slots, fill
+from bnpost.missing.collapsed import collapsed_gibbs_step, row_totals
+from bnpost.missing.completion import Completion, ImputationLayout, fill
 from bnpost.missing.layout import Layout, normalise, tally
 from bnpost.missing.passes import upward
-from bnpost.missing.urn import margins, stir
 
 
-def sweep_work(circuit: Circuit, slots: Slots) -> int:
-    """Return the cost of a sweep, in the units of `Circuit.work`."""
-    return circuit.work() + slots.counted.size + 10 * len(slots.origin) + 40 * len(slots.gaps)
+def sweep_work(circuit: Circuit, slots: ImputationLayout) -> float:
+    """Return the seconds that a sweep takes, by formula."""
+    return circuit.work() + 5e-9 * (
+        slots.counted.size + 10 * len(slots.origin) + 40 * len(slots.gaps)
+    )
 
 
 @inner
@@ -31,7 +33,7 @@ def _draw_tables(layout: Layout, counts: Floats, rng: np.random.Generator) -> Fl
 def sweeps(
     layout: Layout,
     circuit: Circuit,
-    slots: Slots,
+    slots: ImputationLayout,
     unsettled: Bools,
     completion: Completion,
     counts: Floats,
@@ -50,17 +52,23 @@ def sweeps(
         fill(circuit, layout.cards, shares, slots, completion, rng)
         counts = circuit.seen.copy()
         tally(layout, completion.codes, completion.weights, unsettled, counts)
-        stir_all(layout, slots, completion.codes, counts, rng)
+        collapsed_sweep(layout, slots, completion, counts, rng)
     return likelihood, values, counts
 
 
 @kernel
-def stir_all(
-    layout: Layout, slots: Slots, codes: Codes, counts: Floats, rng: np.random.Generator
+def collapsed_sweep(
+    layout: Layout,
+    slots: ImputationLayout,
+    completion: Completion,
+    counts: Floats,
+    rng: np.random.Generator,
 ) -> None:
     """Redraw each variable in the one-case slots, with the tables integrated out."""
-    totals = margins(layout, counts)
+    totals = row_totals(layout, counts)
     for variable in range(len(layout.cards)):
         gaps = slots.gaps[slots.first_gap[variable] : slots.first_gap[variable + 1]]
         if len(gaps):
-            stir(layout, variable, gaps, codes, slots.counted, counts, totals, rng)
+            collapsed_gibbs_step(
+                layout, variable, gaps, completion, slots.counted, counts, totals, rng
+            )

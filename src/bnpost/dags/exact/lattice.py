@@ -57,7 +57,7 @@ def squeeze(mask: int, child: int) -> int:
 
 
 @kernel
-def gather(row: Floats, bit: int, add: bool) -> None:
+def zeta_transform(row: Floats, bit: int, add: bool) -> None:
     """Let each set with `bit` take in the same set without it: the log sum, or the larger."""
     step = 1 << bit
     for start in range(0, len(row), 2 * step):
@@ -140,7 +140,7 @@ def whole_share(rest: Floats, placed: int, scale: float) -> float:
 
 
 @kernel
-def spread(
+def edge_marginals(
     sums: Floats, rest: Floats, closed: Floats, edges: Floats, start: int, terms: Terms, budget: int
 ) -> int:
     """Add to the edges' probabilities from `start` on. Return where `budget` terms ran out.

@@ -1,6 +1,7 @@
 """Kernels that draw DAGs a layer at a time: the roots, then the roots of what is left, and so on.
 
-Each member of a layer has its parents in the earlier layers, and one at least in the latest.
+Each member of a layer has its parents in the earlier layers, and one at least in the latest
+(Talvitie, Vuoksenmaa and Koivisto, 2019).
 """
 
 import math

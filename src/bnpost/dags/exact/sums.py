@@ -48,7 +48,9 @@ class Sums:
         terms = lattice.room_for_terms(size, size)
         with progress.task("Weighing the edges", sets) as advance:
             while start < sets:
-                stop = lattice.spread(self._sums, self._rest, closed, edges, start, terms, _TERMS)
+                stop = lattice.edge_marginals(
+                    self._sums, self._rest, closed, edges, start, terms, _TERMS
+                )
                 advance(stop - start)
                 start = stop
         return np.clip(edges, 0.0, 1.0) + 0.0
@@ -90,7 +92,10 @@ class Sums:
 
 
 def best_dag(table: Floats) -> Dag:
-    """Return a DAG of the greatest weight, with no parent to spare. This overwrites `table`."""
+    """Return a DAG of the greatest weight, with no parent to spare. This overwrites `table`.
+
+    The dynamic programme is that of Silander and Myllymäki (2006).
+    """
     from bnpost.dags.exact import lattice
 
     size = len(table)
@@ -120,7 +125,7 @@ def _gather(table: Floats, *, add: bool) -> None:
 
     def gather(row: Floats, bits: range) -> None:
         for bit in bits:
-            lattice.gather(row, bit, add)
+            lattice.zeta_transform(row, bit, add)
 
     size = len(table)
     bits = range(size - 1)

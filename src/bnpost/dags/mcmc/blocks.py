@@ -1,14 +1,14 @@
 """Redraw the parents of a block of variables together, given the rest of the graph.
 
-A parent set matters for cycles only through the block's variables that it holds or descends
-from, its mask. Summing each variable's sets by mask leaves a small problem, which a pass over the
-block's subsets solves for graphs weighted by their number of orders. A Metropolis step divides
-that number out, so the target is the posterior over DAGs. One move can reverse many edges.
+This is the Gibbs step of Goudie and Mukherjee (2016), with larger blocks. A parent set matters for
+cycles only through the block's variables that it holds or descends from, its mask. Summing each
+variable's sets by mask leaves a small problem, which a pass over the block's subsets solves for
+graphs weighted by their number of orders (Koivisto and Sood, 2004). A Metropolis step divides that
+number out, so the target is the posterior over DAGs. One move can reverse many edges.
 
 Weights span thousands of orders of magnitude, so each is a float times a power of two.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -18,10 +18,13 @@ from bnpost.core.compiled import kernel, leaf
 from bnpost.dags.candidates import Sets
 
 _LARGEST = 11
-_PROPOSALS = 4
-_NEGLIGIBLE = 50  # powers of two below a set that is always possible
+# Small blocks mix best for their cost. Large ones cross between distant modes.
+_SIZES = np.array([*range(2, 8)] * 12 + [8, 8, 8, 9, 9, 10, _LARGEST])
+_PROPOSALS = 2
 _ZERO = -(2**55)
-_HALVES = np.append(0.5 ** np.arange(1000), 0.0)
+# Seconds for one unit of the work that `_move` counts.
+_UNIT = 1.5e-9
+_LINES = np.frexp(np.arange(1 << _LARGEST))[1] - 1  # of each bit
 
 
 class Weights(NamedTuple):
@@ -31,42 +34,73 @@ class Weights(NamedTuple):
     power: Ints
 
 
-class Room(NamedTuple):
+class Workspace(NamedTuple):
     """What one move works in."""
 
     block: Ints
     masks: Ints  # by variable; the last entry, for the padding −1, stays 0
     stack: Ints
     set_masks: Ints
-    sums: Weights  # [place in the block, subset]: the weight of the sets whose mask lies within
-    orders: Weights  # [0, subset]: the weight of all ways to order it and give it parents
+    sums: Weights  # see `_place`: the weight of a variable's sets whose mask lies within a subset
+    orders: Weights  # by subset: the weight of all ways to order it and give it parents
     drawn: Ints
     extensions: Floats
 
 
+def run(
+    sets: Sets, start: Ints, ties: Floats, draws: int, moves: int, rng: np.random.Generator
+) -> tuple[Ints, Floats, float]:
+    """Keep a graph after every `moves` moves. The sets need not be sorted by score.
+
+    Return the graphs, the share of the time that each set was in use, and the seconds of work.
+    """
+    size, count, subsets = len(start), len(sets.scores), 1 << _LARGEST
+    bits = sets.scores / np.log(2)
+    weights = Weights(np.exp2(bits % 1), np.floor(bits).astype(np.int64))
+    room = Workspace(
+        np.zeros(_LARGEST, np.int64),
+        np.zeros(size + 1, np.int64),
+        np.zeros(size + 1, np.int64),
+        np.zeros(count, np.int64),
+        Weights(np.empty(_LARGEST * subsets), np.empty(_LARGEST * subsets, np.int64)),
+        Weights(np.empty(subsets), np.empty(subsets, np.int64)),
+        np.zeros(_LARGEST, np.int64),
+        np.empty(subsets),
+    )
+    kept, uses = np.zeros((draws, size), np.int64), np.zeros(count)
+    work = _run(sets, weights, start.copy(), ties, room, moves, kept, uses, rng)
+    return kept, uses / (draws * moves), _UNIT * work
+
+
 @leaf
 def _times(scale: float, power: int) -> float:
-    """Return scale * 2 ** power, for a power that is not above zero."""
-    return float(scale * _HALVES[np.uint64(min(-power, 1000))])
+    """Return scale * 2 ** power, for a power below 1024. Writing the bits lets loops vectorise."""
+    return float(scale * np.int64((max(power, -1023) + 1023) << 52).view(np.float64))
 
 
 @leaf
-def _add(weights: Weights, line: int, at: int, scale: float, power: int) -> None:
-    held = weights.power[line, at]
+def _add(weights: Weights, place: int | np.uint64, scale: float, power: int) -> None:
+    at = np.uint64(place)
+    held = weights.power[at]
     top = max(held, power)
-    weights.scale[line, at] = _times(weights.scale[line, at], held - top) + _times(
-        scale, power - top
-    )
-    weights.power[line, at] = top
+    weights.scale[at] = _times(weights.scale[at], held - top) + _times(scale, power - top)
+    weights.power[at] = top
 
 
 @leaf
-def _choose_block(room: Room, ties: Floats, rng: np.random.Generator) -> int:
+def _place(subset: int, line: int, size: int) -> np.uint64:
+    """Return where the sum for a member of the block lies. Its own bit is squeezed out."""
+    below = (1 << line) - 1
+    return np.uint64((subset & below | subset >> 1 & ~below) * size + line)
+
+
+@leaf
+def _choose_block(room: Workspace, ties: Floats, rng: np.random.Generator) -> int:
     """Grow a block along `ties`, which are cumulative. The present graph has no say in it."""
     variables = len(ties)
     for v in range(variables):
         room.masks[v] = -1
-    wanted, size = min(variables, 2 + int(rng.random() * (_LARGEST - 1))), 0
+    wanted, size = min(variables, _SIZES[int(rng.random() * len(_SIZES))]), 0
     v = int(rng.random() * variables)
     for _ in range(8 * wanted):
         if room.masks[v] < 0:
@@ -83,7 +117,7 @@ def _choose_block(room: Room, ties: Floats, rng: np.random.Generator) -> int:
 
 
 @leaf
-def _spread_masks(sets: Sets, choice: Ints, room: Room) -> None:
+def _inherit_masks(sets: Sets, choice: Ints, room: Workspace) -> None:
     """Give each variable outside the block the union of its parents' masks."""
     masks, stack = room.masks, room.stack
     for first in range(len(choice)):
@@ -99,152 +133,122 @@ def _spread_masks(sets: Sets, choice: Ints, room: Room) -> None:
 
 
 @leaf
-def _sum_sets(sets: Sets, weights: Weights, room: Room, size: int, line: int) -> int:
-    """Fill one line of `room.sums`, and return how many sets that took."""
-    v, sums, own = room.block[line], room.sums, 1 << line
-    for subset in range(1 << size):
-        sums.scale[line, subset], sums.power[line, subset] = 0.0, _ZERO
-    index = sets.start[v]
-    while index < sets.start[v + 1] and weights.power[0, index] > sums.power[line, 0] - _NEGLIGIBLE:
-        mask = k = 0
-        while sets.parents[index, k] >= 0:
-            mask |= room.masks[sets.parents[index, k]]
-            k += 1
-        room.set_masks[index] = mask
-        if not mask & own:
-            _add(sums, line, mask, weights.scale[0, index], weights.power[0, index])
-        index += 1
-    for place in range(size):
-        bit = 1 << place
-        if bit != own:
-            others = subset = ((1 << size) - 1) & ~(own | bit)
-            while True:
-                _add(sums, line, subset | bit, sums.scale[line, subset], sums.power[line, subset])
-                if not subset:
-                    break
-                subset = (subset - 1) & others
-    return int(index - sets.start[v])
+def _sum_sets(sets: Sets, weights: Weights, room: Workspace, size: int) -> int:
+    """Fill `room.sums`, and return how many parents that looked at."""
+    sums, cells, looked = room.sums, size << size - 1, 0
+    for cell in range(cells):
+        sums.scale[cell], sums.power[cell] = 0.0, _ZERO
+    for line in range(size):
+        v = room.block[line]
+        looked += 2 * (sets.start[v + 1] - sets.start[v])
+        for index in range(np.uint64(sets.start[v]), np.uint64(sets.start[v + 1])):
+            mask, k = 0, np.uint64(0)
+            while sets.parents[index, k] >= 0:
+                mask |= room.masks[np.uint64(sets.parents[index, k])]
+                k, looked = k + np.uint64(1), looked + 1
+            room.set_masks[index] = mask
+            if not mask >> line & 1:
+                _add(sums, _place(mask, line, size), weights.scale[index], weights.power[index])
+    for bit in range(size - 1):
+        step = size << bit
+        for low in range(0, cells, 2 * step):
+            high = low + step
+            within = Weights(sums.scale[high : high + step], sums.power[high : high + step])
+            scale, power = sums.scale[low:high], sums.power[low:high]
+            for i in range(step):
+                _add(within, i, scale[i], power[i])
+    return looked
 
 
 @leaf
-def _sum_orders(room: Room, size: int) -> None:
+def _sum_orders(room: Workspace, size: int) -> None:
     sums, orders = room.sums, room.orders
-    for subset in range(1 << size):
-        orders.scale[0, subset], orders.power[0, subset] = 0.0, _ZERO
-    orders.scale[0, 0], orders.power[0, 0] = 1.0, 0
-    for subset in range(1 << size):
-        if orders.scale[0, subset]:
-            for line in range(size):
-                if not subset >> line & 1:
-                    scale = orders.scale[0, subset] * sums.scale[line, subset]
-                    power = orders.power[0, subset] + sums.power[line, subset]
-                    _add(orders, 0, subset | 1 << line, scale, power)
+    orders.scale[0], orders.power[0] = 1.0, 0
+    for subset in range(1, 1 << size):
+        total, top, left = 0.0, _ZERO, subset
+        while left:
+            bit = left & -left
+            line, rest, left = _LINES[np.uint64(bit)], np.uint64(subset ^ bit), left ^ bit
+            at = _place(subset ^ bit, line, size)
+            power = orders.power[rest] + sums.power[at]
+            higher = max(top, power)
+            term = _times(orders.scale[rest] * sums.scale[at], power - higher)
+            total, top = _times(total, top - higher) + term, higher
+        orders.scale[subset], orders.power[subset] = total, top
 
 
 @leaf
-def _draw(sets: Sets, weights: Weights, room: Room, size: int, rng: np.random.Generator) -> None:
+def _draw(
+    sets: Sets, weights: Weights, room: Workspace, size: int, rng: np.random.Generator
+) -> None:
     """Draw an order from its end, and for each variable a set that fits it."""
     sums, orders, subset = room.sums, room.orders, (1 << size) - 1
     while subset:
-        mark, last = rng.random() * orders.scale[0, subset], 0
+        mark, last = rng.random() * orders.scale[subset], 0
         for line in range(size):
             rest = subset ^ 1 << line
-            scale = orders.scale[0, rest] * sums.scale[line, rest] if rest < subset else 0.0
+            at = _place(rest, line, size)
+            scale = orders.scale[rest] * sums.scale[at] if rest < subset else 0.0
             if scale and mark >= 0:
-                power = orders.power[0, rest] + sums.power[line, rest] - orders.power[0, subset]
+                power = orders.power[rest] + sums.power[at] - orders.power[subset]
                 mark, last = mark - _times(scale, power), line
         subset ^= 1 << last
-        # The margin keeps rounding from carrying the mark past the last set that was summed.
-        mark = rng.random() * sums.scale[last, subset] * (1 - 1e-9)
-        index = sets.start[room.block[last]] - 1
+        at, index = _place(subset, last, size), sets.start[room.block[last]] - 1
+        # The margin keeps rounding from carrying the mark past the last set.
+        mark = rng.random() * sums.scale[at] * (1 - 1e-9)
         while mark >= 0:
             index += 1
             if not room.set_masks[index] & ~subset:
-                power = weights.power[0, index] - sums.power[last, subset]
-                mark -= _times(weights.scale[0, index], power)
+                mark -= _times(weights.scale[index], weights.power[index] - sums.power[at])
         room.drawn[last] = index
 
 
 @leaf
-def _count_orders(sets: Sets, room: Room, size: int) -> float:
+def _count_orders(room: Workspace, size: int) -> float:
     """Count the orders of the block that agree with the sets in `room.drawn`."""
-    needs, counts = room.stack, room.extensions
+    needs, counts, everything = room.stack, room.extensions, (1 << size) - 1
     for line in range(size):
-        needs[line] = 0
-        for k in range(sets.parents.shape[1]):
-            needs[line] |= room.masks[sets.parents[room.drawn[line], k]]
-    for subset in range(1 << size):
+        needs[line] = room.set_masks[room.drawn[line]]
+    for subset in range(everything + 1):
         counts[subset] = subset == 0
-    for subset in range(1 << size):
+    for subset in range(everything):
         if counts[subset]:
             for line in range(size):
-                if not (needs[line] & ~subset or subset >> line & 1):
-                    counts[subset | 1 << line] += counts[subset]
-    return float(counts[(1 << size) - 1])
-
-
-@leaf
-def _move(
-    sets: Sets, weights: Weights, choice: Ints, ties: Floats, room: Room, rng: np.random.Generator
-) -> int:
-    """Redraw one block, and return a measure of the work done."""
-    size = _choose_block(room, ties, rng)
-    _spread_masks(sets, choice, room)
-    work = 4 * len(choice) + (size * size << size) // 8
-    for line in range(size):
-        work += _sum_sets(sets, weights, room, size, line)
-        room.drawn[line] = choice[room.block[line]]
-    _sum_orders(room, size)
-    present = _count_orders(sets, room, size)
-    for _ in range(_PROPOSALS):
-        _draw(sets, weights, room, size, rng)
-        proposed = _count_orders(sets, room, size)
-        if rng.random() * proposed < present:
-            present = proposed
-            for line in range(size):
-                choice[room.block[line]] = room.drawn[line]
-    return work
+                fits = not (needs[line] & ~subset | subset >> line & 1)
+                counts[np.uint64(subset | 1 << line)] += counts[subset] * fits
+    return float(counts[everything])
 
 
 @kernel
-def run(
+def _run(
     sets: Sets,
-    start: Ints,
+    weights: Weights,
+    choice: Ints,
     ties: Floats,
-    heat: float,
-    draws: int,
+    room: Workspace,
     moves: int,
+    kept: Ints,
+    uses: Floats,
     rng: np.random.Generator,
-) -> tuple[Ints, Floats, int]:
-    """Keep a graph after every `moves` moves, under the posterior to the power 1 / `heat`.
-
-    Return the graphs, the share of the time that each set was in use, and the work done.
-    """
-    size, count = len(start), len(sets.scores)
-    weights = Weights(np.zeros((1, count)), np.zeros((1, count), np.int64))
-    for v in range(size):
-        for index in range(sets.start[v], sets.start[v + 1]):
-            bits = (sets.scores[index] - sets.scores[sets.start[v]]) / (heat * math.log(2))
-            weights.power[0, index] = math.floor(bits)
-            weights.scale[0, index] = 2.0 ** (bits - math.floor(bits))
-    shape = (_LARGEST, 1 << min(_LARGEST, size))
-    room = Room(
-        np.zeros(_LARGEST, np.int64),
-        np.zeros(size + 1, np.int64),
-        np.zeros(size + 1, np.int64),
-        np.zeros(count, np.int64),
-        Weights(np.zeros(shape), np.zeros(shape, np.int64)),
-        Weights(np.zeros((1, shape[1])), np.zeros((1, shape[1]), np.int64)),
-        np.zeros(_LARGEST, np.int64),
-        np.zeros(shape[1]),
-    )
-    choice, kept, shares = start.copy(), np.zeros((draws, size), np.int64), np.zeros(count)
+) -> int:
     work = 0
-    for draw in range(draws):
-        for _ in range(moves):
-            work += _move(sets, weights, choice, ties, room, rng)
-            for v in range(size):
-                shares[choice[v]] += 1 / (draws * moves)
-        for v in range(size):
-            kept[draw, v] = choice[v]
-    return kept, shares, work
+    for move in range(len(kept) * moves):
+        size = _choose_block(room, ties, rng)
+        _inherit_masks(sets, choice, room)
+        work += 1000 + 20 * len(choice) + (size * size << size) // 2
+        work += 2 * _sum_sets(sets, weights, room, size)
+        _sum_orders(room, size)
+        for line in range(size):
+            room.drawn[line] = choice[room.block[line]]
+        present = _count_orders(room, size)
+        for _ in range(_PROPOSALS):
+            _draw(sets, weights, room, size, rng)
+            proposed = _count_orders(room, size)
+            if rng.random() * proposed < present:
+                present = proposed
+                for line in range(size):
+                    choice[room.block[line]] = room.drawn[line]
+        for v in range(len(choice)):
+            uses[choice[v]] += 1
+            kept[move // moves, v] = choice[v]
+    return work

@@ -1,4 +1,4 @@
-"""pgmpy's hill climb with our score plugged in, and restarts."""
+"""pgmpy's hill climb on our score, and restarts (Heckerman, Geiger and Chickering, 1995)."""
 
 import time
 
@@ -8,23 +8,20 @@ from bnpost.backends import pgmpy_search
 from bnpost.core.arrays import Floats
 from bnpost.core.graph import Dag, Family, padded
 from bnpost.dags.local_score import LocalScore
-from bnpost.dags.ranking import descendants, tolerance
+from bnpost.dags.ranking import tolerance
 
 
-def climb(local: LocalScore, start: Dag, *, restarts: int, seed: int, deadline: float) -> list[Dag]:
-    """Climb from `start`, then from random changes to the best. Return the tops, best first."""
-    rng = np.random.default_rng(seed)
-    score = _Lookup(local, start)
-    tops = [pgmpy_search.climb(score, local.space, start, deadline=deadline)]
+def climb(local: LocalScore, start: Dag, *, restarts: int, seed: int, deadline: float) -> Dag:
+    """Climb from `start`, then from random changes to the best top, and return that."""
+    rng, score = np.random.default_rng(seed), _Lookup(local, start)
+    best = pgmpy_search.climb(score, local.space, start, deadline=deadline)
     for _ in range(restarts):
         if time.monotonic() >= deadline:
             break
-        top = pgmpy_search.climb(
-            score, local.space, _shaken(local, tops[0], rng), deadline=deadline
-        )
-        best = local.dag(tops[0])
-        tops.insert(0 if local.dag(top) > best + tolerance(best) else len(tops), top)
-    return tops
+        top = pgmpy_search.climb(score, local.space, _shaken(local, best, rng), deadline=deadline)
+        if local.dag(top) > local.dag(best) + tolerance(local.dag(best)):
+            best = top
+    return best
 
 
 def _shaken(local: LocalScore, dag: Dag, rng: np.random.Generator) -> Dag:
@@ -33,7 +30,7 @@ def _shaken(local: LocalScore, dag: Dag, rng: np.random.Generator) -> Dag:
         if rng.random() < 1 / 3 and not local.space.required[parent, child]:
             dag = Dag.of(len(dag), set(dag.edges) - {(parent, child)})
             turned = Dag.of(len(dag), [*dag.edges, (child, parent)])
-            if not descendants(dag)[parent, child] and local.gains(dag)[child, parent] > -np.inf:
+            if parent not in dag.ancestors([child]) and local.gains(dag)[child, parent] > -np.inf:
                 dag = turned
     return dag
 

@@ -2,7 +2,8 @@
 
 Given an order, each variable takes its best set among those that come before it, so every order
 stands for a DAG. A move takes one variable to its best place. A kick spoils the order near one
-variable; moves then repair it, and the result is kept unless it is worse.
+variable; moves then repair it, and the result is kept unless it is worse. This is the iterated
+local search of Lee and van Beek (2017).
 """
 
 from typing import Any, NamedTuple

@@ -1,4 +1,4 @@
-"""Search over orders, scoring parent sets only where the search leans on them.
+"""Search over orders (Teyssier and Koller, 2005), scoring only parent sets near those in use.
 
 Rounds alternate. Walkers improve their orders on the pool as it is, and count which sets they
 take on the way. Then the pool is widened around the sets taken most. The best walker takes
@@ -28,20 +28,32 @@ _SPENT, _OVERSPENT = 0.55, 0.8
 
 
 def explore(
-    pool: CandidateParentSets, start: Dag, *, walkers: int, seed: int, deadline: float
+    pool: CandidateParentSets,
+    start: Dag,
+    *,
+    walkers: int,
+    seed: int,
+    deadline: float = np.inf,
+    budget: float = np.inf,
 ) -> list[Dag]:
-    """Return each walker's graph, best first. The first walker sets out from `start`."""
+    """Return each walker's graph, best first. The first walker sets out from `start`.
+
+    The search ends early at the clock's `deadline`, or once `pool.work` reaches `budget`.
+    """
     rng = np.random.default_rng(seed)
     pool.include(start)
     least = pool.local.space.least()
     orders = [shuffled(least if walker else start, rng) for walker in range(walkers)]
     best, idle, rounds = -np.inf, 0, 0
-    with progress.task("Searching") as advance:
+    with progress.task("Searching", _ROUNDS) as advance:
         while True:
             # Kicks wait until the graphs have stopped growing, and thin out as they get dearer.
             kicks = int(_KICKS * pool.size * min(1, 50 * pool.size / len(pool))) if rounds else 0
             jobs = [(pool.sets(), order, kicks, int(rng.integers(2**63))) for order in orders]
             walks = parallel.run(_walk, jobs, brief=True)
+            pool.work += (
+                4e-8 * walkers * (kicks + pool.size) * (len(pool) / pool.size + 4 * pool.size)
+            )
             walks.sort(key=lambda walk: -pool.scores[walk[1]].sum())
             orders, choices = [walk[0] for walk in walks], [walk[1] for walk in walks]
             if rounds and (bred := _crossed(pool, choices)) is not None:
@@ -49,7 +61,8 @@ def explore(
             score, taken = pool.scores[choices[0]].sum(), np.unique(choices)
             idle = 0 if score > best + tolerance(score) else idle + 1
             best = max(best, score)
-            if idle >= _PATIENCE or rounds >= _ROUNDS or time.monotonic() >= deadline:
+            ended = time.monotonic() >= deadline or (rounds and pool.work >= budget)
+            if idle >= _PATIENCE or rounds >= _ROUNDS or ended:
                 return [pool.dag(choice) for choice in choices]
             spent = pool.local.scorer.spent
             rounds += bool(rounds or pool.widened[taken].mean() > 0.8 or spent >= _OVERSPENT)
@@ -59,7 +72,7 @@ def explore(
             wanted = _wanted(pool, taken, visits, rounds > 0 and spent < _SPENT)
             limit = _SPENT if pool.widened[taken].all() else _OVERSPENT
             pool.widen(wanted, margin=0.0, most=_ADDITIONS, until=limit)
-            advance(1)
+            advance(rounds > 0)
 
 
 def shuffled(dag: Dag, rng: np.random.Generator) -> Ints:

@@ -1,14 +1,15 @@
-"""Redraw missing cells with the tables integrated out.
+"""Redraw missing cells with the tables integrated out: collapsed Gibbs sampling (Liu, 1994).
 
 Under a small α a table drawn from the counts gives an empty cell almost no probability, so a
 sampler that alternates tables and cells hardly ever moves a case there. Here cases are taken out of
-the counts and put back one at a time, each by its predictive probability, as in Pólya's urn.
+the counts and put back one at a time, each by its predictive probability, as in Pólya's collapsed.
 """
 
 import numpy as np
 
 from bnpost.core.arrays import Bools, Codes, Floats, Ints
 from bnpost.core.compiled import inner, kernel, leaf
+from bnpost.missing.completion import Completion
 from bnpost.missing.layout import Layout
 
 # What `visit` does to each case: take it out of the counts, put it back, or draw and add it.
@@ -17,7 +18,7 @@ _LARGEST_GROUP = 64
 
 
 @kernel
-def margins(layout: Layout, counts: Floats) -> Floats:
+def row_totals(layout: Layout, counts: Floats) -> Floats:
     """Return each table row's total count and total α, at the place of the row's first cell."""
     totals = np.zeros((2, len(counts)))
     for child, card in enumerate(layout.cards):
@@ -29,7 +30,7 @@ def margins(layout: Layout, counts: Floats) -> Floats:
 
 
 @kernel
-def uses(layout: Layout, variable: int) -> Ints:
+def families_of(layout: Layout, variable: int) -> Ints:
     """Return a row for each family that holds a variable: its child, and the variable's stride."""
     found, size = np.empty((len(layout.cards), 2), dtype=np.int64), 0
     for child in range(len(layout.cards)):
@@ -47,7 +48,7 @@ def visit(
     families: Ints,
     slots: Ints,
     actions: Ints,
-    codes: Codes,
+    completion: Completion,
     counted: Bools,
     counts: Floats,
     totals: Floats,
@@ -58,7 +59,8 @@ def visit(
     Return the sum of log P(case, summed over the variable | the counts without the case), taken
     after each TAKE and before each DRAW. It is the importance weight of drawing them in turn.
     """
-    cards, start, first, member, stride, alpha = layout
+    cards, start, first, member, stride, alpha, _ = layout
+    codes, weights = completion
     cells, odds = np.empty(len(families), dtype=np.int64), np.empty(cards[variable])
     weight = 0.0
     for slot in slots:
@@ -70,25 +72,31 @@ def visit(
                     cells[f] += stride[i] * codes[slot, member[i]]
         for action in actions:
             if action == DRAW:
-                total = _odds(variable, families, cells, codes[slot], counts, totals, alpha, odds)
+                total = _predictive(
+                    variable, families, cells, codes[slot], counts, totals, alpha, odds
+                )
                 state, luck = 0, rng.random() - odds[0]
                 while luck >= 0 and state < len(odds) - 1:
                     state += 1
                     luck -= odds[state]
                 codes[slot, variable] = state
-                weight += total
+                weight += weights[slot] * total
+            change = -weights[slot] if action == TAKE else weights[slot]
             for f in range(len(families)):
                 if cells[f] >= 0:
                     cell = cells[f] + families[f, 1] * codes[slot, variable]
-                    counts[cell] += -1.0 if action == TAKE else 1.0
-                    totals[0, cell - codes[slot, families[f, 0]]] += -1.0 if action == TAKE else 1.0
+                    row = cell - np.int64(codes[slot, families[f, 0]])
+                    # Fractions may round to just below zero.
+                    counts[cell] = max(counts[cell] + change, 0.0)
+                    totals[0, row] = max(totals[0, row] + change, 0.0)
         if actions[-1] == TAKE:
-            weight += _odds(variable, families, cells, codes[slot], counts, totals, alpha, odds)
+            total = _predictive(variable, families, cells, codes[slot], counts, totals, alpha, odds)
+            weight += weights[slot] * total
     return weight
 
 
 @leaf
-def _odds(
+def _predictive(
     variable: int,
     families: Ints,
     cells: Ints,
@@ -120,11 +128,11 @@ def _odds(
 
 
 @inner
-def stir(
+def collapsed_gibbs_step(
     layout: Layout,
     variable: int,
     slots: Ints,
-    codes: Codes,
+    completion: Completion,
     counted: Bools,
     counts: Floats,
     totals: Floats,
@@ -134,10 +142,11 @@ def stir(
 
     Such a group holds each other in place. Its new values are a Metropolis-Hastings proposal.
     """
-    families, actions = uses(layout, variable), np.arange(3)
+    families, actions = families_of(layout, variable), np.arange(3)
     take, restore, draw = actions[TAKE:RESTORE], actions[RESTORE:DRAW], actions[DRAW:]
-    both = np.array([TAKE, DRAW])
-    visit(layout, variable, families, slots, both, codes, counted, counts, totals, rng)
+    both, codes = actions[TAKE :: DRAW - TAKE].copy(), completion.codes
+    state = completion, counted, counts, totals, rng
+    visit(layout, variable, families, slots, both, *state)
 
     start = layout.start[variable]
     latest = np.full(layout.start[variable + 1] - start, -1)
@@ -157,10 +166,10 @@ def stir(
         if size < 2 or place >= 0 or totals[0, start + row] > 2 * size:
             continue
         group, backward = room[0, :size], room[1, -size:]
-        old = visit(layout, variable, families, backward, take, codes, counted, counts, totals, rng)
-        new = visit(layout, variable, families, group, draw, codes, counted, counts, totals, rng)
+        old = visit(layout, variable, families, backward, take, *state)
+        new = visit(layout, variable, families, group, draw, *state)
         if np.log(rng.random()) > new - old:
-            visit(layout, variable, families, group, take, codes, counted, counts, totals, rng)
+            visit(layout, variable, families, group, take, *state)
             for i, slot in enumerate(group):
                 codes[slot, variable] = before[i]
-            visit(layout, variable, families, group, restore, codes, counted, counts, totals, rng)
+            visit(layout, variable, families, group, restore, *state)

@@ -5,38 +5,43 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bnpost.core.arrays import Floats
 from bnpost.core.graph import Dag
+from bnpost.dags.exact.table import masks_of
 from bnpost.dags.ranking import neighbourhood, rank
 from bnpost.families.state import Ranking
+from bnpost.missing.dag_step import ConditionalDagPosterior
 from bnpost.missing.em import Estimate
-from bnpost.missing.redraw import Odds, mean_probabilities
-from bnpost.missing.structural import Searcher
+from bnpost.missing.structural import StructuralEM
 
 _FEWEST, _MOST = 10, 200
-_BUDGET = 4e8  # for the evidences, in units of `Circuit.work`
+_BUDGET = 2.0  # seconds of work, for the evidences
 
 
-def leaders(
-    searcher: Searcher, start: Estimate, visits: Counter[Dag], odds: Sequence[Odds]
+def leading_structures(
+    em: StructuralEM,
+    start: Estimate,
+    visits: Counter[Dag],
+    exact: Sequence[ConditionalDagPosterior],
 ) -> tuple[Ranking, str]:
     """Rank the DAGs that were drawn most and those near `start`. Say how, in a sentence."""
-    most = int(np.clip(_BUDGET / searcher.judging_work(start), _FEWEST, _MOST))
-    scorer = searcher.prior.score(searcher.expected(start))
-    share = 2 * _MOST if odds else most // 2
-    near = neighbourhood(scorer, searcher.space, [start.dag], share // 2 if odds else share)
+    most = int(np.clip(_BUDGET / em.scoring_work(start), _FEWEST, _MOST))
+    scorer = em.prior.score(em.expected(start))
+    share = 2 * _MOST if exact else most // 2
+    near = neighbourhood(scorer, em.space, [start.dag], share // 2 if exact else share)
     drawn = sorted(visits, key=lambda dag: (-visits[dag], -scorer.dag(dag)))[:share]
     dags = list(dict.fromkeys([*near, *drawn]))
-    if odds:
+    if exact:
         with np.errstate(divide="ignore"):
-            logs = np.log(mean_probabilities(odds, dags))
+            logs = np.log(_mean_probabilities(exact, dags))
         dags = list(rank(dags, np.zeros(len(dags)), logs, most).dags)
 
-    judged = {dag: scored.score for dag in dags if (scored := searcher.judge(dag))}
-    judged[start.dag] = start.log_evidence() + searcher.space.weight(start.dag)
-    dags, scores = list(judged), np.array(list(judged.values()))
-    evidences = scores - [searcher.space.weight(dag) for dag in dags]
-    if odds:
-        logs = np.log(np.maximum(mean_probabilities(odds, dags), 1e-300))
+    known = {dag: scored.score for dag in dags if (scored := em.scored(dag))}
+    known[start.dag] = start.log_evidence() + em.space.weight(start.dag)
+    dags, scores = list(known), np.array(list(known.values()))
+    evidences = scores - [em.space.weight(dag) for dag in dags]
+    if exact:
+        logs = np.log(np.maximum(_mean_probabilities(exact, dags), 1e-300))
         how = "its exact probability given the filled cells, averaged over the draws"
     else:
         # A DAG is listed because it was drawn, so its first visit is no sign of its probability.
@@ -46,3 +51,8 @@ def leaders(
         if repeats < 10:
             how += "; so few came back that it is likely too high"
     return rank(dags, evidences, logs), f"A structure's probability is an estimate: {how}."
+
+
+def _mean_probabilities(exact: Sequence[ConditionalDagPosterior], dags: Sequence[Dag]) -> Floats:
+    masks = masks_of(dags)
+    return sum((each.probabilities(masks) for each in exact), np.zeros(len(dags))) / len(exact)

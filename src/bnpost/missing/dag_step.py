@@ -1,0 +1,119 @@
+"""The Gibbs step that draws a DAG given one completion of the cases."""
+
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from bnpost.core import progress
+from bnpost.core.arrays import Floats, Ints
+from bnpost.core.cases import Cases, distinct
+from bnpost.core.dag_prior import DagPrior
+from bnpost.core.graph import Dag
+from bnpost.dags import exact
+from bnpost.dags.candidates import CandidateParentSets
+from bnpost.dags.exact.table import weigh
+from bnpost.dags.local_score import LocalScore
+from bnpost.dags.mcmc.chain import DagChain
+from bnpost.dags.mcmc.warm_up import warm_up
+from bnpost.families.protocol import Prior
+
+_EXACT = 0.02  # the most seconds of work for an exact draw
+_EXACT_SIZES = range(8, 15)  # always exact below these, never above
+_MOVES = 8  # per variable
+
+
+class ConditionalDagPosterior(NamedTuple):
+    """The exact posterior over DAGs given one completion."""
+
+    table: Floats  # as from `exact.family_table`
+    log_total: float
+    edges: Floats
+
+    def probabilities(self, masks: Ints) -> Floats:
+        """Return the probabilities of DAGs, which are given as by `masks_of`."""
+        return np.exp(weigh(self.table, masks) - self.log_total)
+
+
+@dataclass(frozen=True, eq=False)
+class ExactStep:
+    """Draws from all allowed DAGs, whatever the last one was."""
+
+    prior: Prior
+    space: DagPrior
+    work: float
+    notes: tuple[str, ...] = ()
+
+    def admits(self, dag: Dag) -> bool:
+        """Whether an allowed DAG could be drawn."""
+        return True
+
+    def __call__(
+        self, filled: Cases, dag: Dag, rng: np.random.Generator
+    ) -> tuple[Dag, ConditionalDagPosterior | None]:
+        """Return the next DAG, and the distribution that it came from."""
+        # `family_table` relies on the rows being distinct.
+        filled = distinct(filled.domain, filled.codes, filled.weights, filled.intervened)
+        # These steps are too brief, and too many, to show their progress.
+        with progress.listening(lambda label, total: nullcontext(lambda steps: None)):
+            table = exact.family_table(self.prior.score(filled), self.space)
+            sums = exact.Sums(table)
+            return sums.draw(1, rng)[0], ConditionalDagPosterior(
+                table, sums.log_total, sums.edges()
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class PoolStep:
+    """Scores a random part of a fixed pool on the completion, and moves the DAG within it."""
+
+    prior: Prior
+    space: DagPrior
+    work: float
+    notes: tuple[str, ...]
+    pool: CandidateParentSets
+    chain: DagChain
+
+    def admits(self, dag: Dag) -> bool:
+        """Whether an allowed DAG could be drawn."""
+        return bool(self.pool.choice(dag).min() >= 0)
+
+    def __call__(
+        self, filled: Cases, dag: Dag, rng: np.random.Generator
+    ) -> tuple[Dag, ConditionalDagPosterior | None]:
+        """Return the next DAG."""
+        pool, state = self.pool, self.pool.choice(dag)
+        part, local = self.chain.part(state, rng), LocalScore(self.prior.score(filled), self.space)
+        scores = local.batch(pool.children[part], pool.parents[part].astype(np.int64))
+        kept, _, _ = self.chain.spell(state, part, scores, (1, _MOVES * len(dag)), rng)
+        return pool.dag(kept[0]), None
+
+
+DagGibbsStep = ExactStep | PoolStep
+
+
+def dag_gibbs_step(
+    filled: Cases,
+    prior: Prior,
+    space: DagPrior,
+    start: Dag,
+    budget: float,
+    rng: np.random.Generator,
+) -> DagGibbsStep:
+    """Choose the step by the size of the problem. A pool is picked on the completion `filled`."""
+    scorer, size = prior.score(filled), len(space)
+    if size < _EXACT_SIZES.stop:
+        work = 1e-3 + 3e-8 * 3.0**size + scorer.seconds_for_all(space)
+        if work <= _EXACT or size < _EXACT_SIZES.start:
+            return ExactStep(prior, space, work)
+    pool = CandidateParentSets(LocalScore(scorer, space))
+    chain, _, move, _ = warm_up(pool, [start] * 4, budget, rng)
+    work = float(chain.chances @ pool.scoring_work(np.arange(len(pool)), 12))
+    work += _MOVES * size * move + 5e-9 * filled.codes.size
+    note = (
+        f"The chains chose among {len(pool):,} candidate parent sets, picked from one way of "
+        f"filling in the cases, with tables of up to {space.max_rows:,.0f} rows. Weak edges may "
+        "be understated."
+    )
+    return PoolStep(prior, space, work, (note,), pool, chain)
