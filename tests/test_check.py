@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import tracemalloc
 from dataclasses import replace
 from itertools import pairwise
 
@@ -13,9 +14,12 @@ from scipy import stats
 from scipy.special import expit, logit
 
 import bnpost as bp
+from bnpost.backends import pymc_sampling
 from bnpost.backends.arviz_diagnostics import diagnose
+from bnpost.checks import likelihood
 from bnpost.checks.claims import SHARES, Claims
 from bnpost.checks.comparison import SAMPLED, Outcome, Sampled, compare, worst
+from bnpost.families.tables import parameters
 from bnpost.families.tables.parameters import family_counts
 
 pytestmark = pytest.mark.filterwarnings("ignore::bnpost.BnpostWarning")
@@ -107,6 +111,55 @@ def test_swapped_rows_disagree(experiment):
     assert found[SAMPLED] == found["answers, against pgmpy"] == check.verdict == "disagree"
     failed = check.table.query("verdict == 'disagree' and statistic == 'mean'")
     assert failed["quantity"].str.startswith("P(V1=").all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["BDeu", "K2", "BDe"])
+def test_a_fault_in_the_pseudo_counts_disagrees(kind, monkeypatch):
+    net = bp.Network(**brute.random_network(1, size=3, density=1))
+    prior = {"BDeu": bp.BDeu(8), "K2": bp.K2(), "BDe": bp.BDe(net, 8)}[kind]
+    cases, domain = net.sample(20, seed=0), net._domain
+    right = type(prior).pseudo_counts
+    for family in [(0, ()), (0, (1, 2)), (2, (1,))]:
+        assert prior.imagined_cases(domain, *family) == approx(right(prior, domain, *family))
+    monkeypatch.setattr(type(prior), "pseudo_counts", lambda *each: 3 * right(*each))
+    found = verdicts(bp.fit(CHAIN, cases, prior=prior).check(draws=500))
+    assert found[SAMPLED] == found["tables, against a second count"] == "disagree"
+
+
+@pytest.mark.slow
+def test_a_vast_table_is_checked_on_the_rows_that_hold_cases(monkeypatch):
+    frame = pd.DataFrame(np.random.default_rng(0).integers(2, size=(40, 24))).add_prefix("V")
+    post = bp.fit([(v, "V0") for v in frame.columns[1:]], frame)
+    assert post.check(rows=40).verdict == "agree"
+    right = parameters.count
+    monkeypatch.setattr(parameters, "count", lambda *each: right(*each)[..., ::-1])
+    tracemalloc.start()
+    check = post.check(rows=40)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    failed = check.table.query("verdict == 'disagree' and quantity.str.startswith('P(V0=')")
+    assert set(failed["check"]) == {SAMPLED, "tables, against a second count"}
+    assert peak < 2**24 * 8 / 2
+
+
+@pytest.mark.slow
+def test_costly_chains_stop_early_and_say_so(monkeypatch):
+    monkeypatch.setattr(pymc_sampling, "_STEPS_PER_DRAW", 0.3)
+    frame = pd.DataFrame({"A": ["a", "a", "b", None], "Y": ["x", "y", "y", "y"]})
+    check = bp.fit([("A", "Y")], frame, prior=bp.K2()).check()
+    assert check.verdict == "inconclusive"
+    assert "stopped short of 1,000 draws" in check.notes[1]
+
+
+@pytest.mark.slow
+def test_tables_without_blanks_are_checked_where_the_sums_are_too_long(monkeypatch):
+    monkeypatch.setattr(likelihood, "MAX_TERMS", 1)
+    frame = brute.random_frame(2, 40, size=3, most_states=2, density=1)
+    frame["V1"] = frame["V1"].mask(frame.index % 2 == 0)
+    check = bp.fit(CHAIN, frame, prior=bp.K2()).check(draws=500)
+    assert (check.verdict, set(check.table["quantity"])) == ("agree", {"P(V0=s0)"})
+    assert any("only the tables whose variables have no missing" in note for note in check.notes)
 
 
 def test_missing_cells_and_a_hidden_variable_are_summed_out():

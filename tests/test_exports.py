@@ -43,7 +43,7 @@ def test_counts_and_sums_give_the_likelihood_of_blanks_and_experiments(seed):
 
     found = Likelihood.of(replace(state, cases=distinct(domain, codes, intervened=forced)))
     flat = np.concatenate([table.ravel() for table in tables])
-    total = np.concatenate([counts.ravel() for counts in found.counts]) @ np.log(flat)
+    total = np.concatenate([found.whole_counts(v).ravel() for v in range(5)]) @ np.log(flat)
     total += sum(
         n * math.log(flat[found.terms(gap)].prod(1).sum()) for gap, n in found.gaps.items()
     )
@@ -65,6 +65,22 @@ def test_the_pymc_model_has_the_prior_and_sums_out_a_blank():
     orders = 3 * 2  # of a, a, b and of x, y
     assert log_likelihood(model, point) == approx(math.log(in_sequence * orders))
     assert model["A"].owner.inputs[-1].data.tolist() == [2, 2]
+
+
+@pytest.mark.slow
+def test_samples_of_the_pymc_model_meet_the_closed_form():
+    frame = pd.DataFrame({"A": list("aaaaaaabbb"), "Y": list("xxxxxyyxyy")})
+    model = bp.fit([("A", "Y")], frame, prior=bp.BDeu(4)).to_pymc()
+    options = {"progressbar": False, "compute_convergence_checks": False, "cores": 1}
+    with quiet_pymc() as pm:
+        tree = pm.sample(700, tune=200, chains=1, model=model, random_seed=0, **options)
+    for draws, right in [
+        (tree["posterior"]["A"].sel(A_state="a"), bp.Beta(9, 5)),
+        (tree["posterior"]["Y"].sel(A_state="a", Y_state="x"), bp.Beta(6, 3)),
+        (tree["posterior"]["Y"].sel(A_state="b", Y_state="x"), bp.Beta(2, 3)),
+    ]:
+        assert float(draws.mean()) == approx(right.mean, abs=0.03)
+        assert float(draws.var()) == approx(right.variance, rel=0.2)
 
 
 def test_fractional_counts_and_awkward_names_reach_both_libraries():

@@ -5,6 +5,7 @@ from brute import random_frame, random_network
 from scipy.stats import chi2_contingency
 
 import bnpost as bp
+from bnpost.checks import predictive
 
 pytestmark = pytest.mark.filterwarnings("ignore::bnpost.BnpostWarning")
 CHAIN = [("A", "B"), ("B", "C")]
@@ -87,6 +88,13 @@ def test_a_trillion_cases_are_subsampled_with_a_note():
     assert check.missed == [("B", "C")]
     assert check.table["cases"].tolist() == [2000] * 3
     assert "2,000 of the 1,500,000,000,000" in check.notes[0]
+
+
+def test_too_many_tables_are_thinned_with_a_note(monkeypatch):
+    monkeypatch.setattr(predictive, "MAX_REPLICATED_CELLS", 20 * 7**2)
+    check = bp.fit(CHAIN, chain(200)).check_fit(draws=20)
+    assert len(check.table) == 3 + 3
+    assert "covers 3 of the 4 variables" in check.notes[0]
 
 
 def test_a_learned_posterior_fits_and_repeats_in_any_order():

@@ -11,7 +11,7 @@ from completions import Completions, frame_of, holed
 from scipy.special import softmax
 
 import bnpost as bp
-from bnpost.families.tables.parameters import Table
+from bnpost.families.tables.parameters import TablePosterior
 from bnpost.missing import given
 
 pytestmark = pytest.mark.filterwarnings("ignore::bnpost.BnpostWarning")
@@ -24,7 +24,7 @@ CHAIN = [("A", "B"), ("B", "C")]
 def assert_exact(post, exact, edges, tolerance):
     """Hold the mean and the spread of every cell to the sum over completions."""
     for child in exact.names:
-        table = Table.of(post._state, post._state.domain.id(child))
+        table = TablePosterior.of(post._state, post._state.domain.id(child))
         total = table.parameters.sum(-1, keepdims=True)
         square = table.parameters * (table.parameters + 1) / (total * (total + 1))
         spread = np.sqrt(np.tensordot(table.weights, square, 1) - table.mean() ** 2)

@@ -160,7 +160,7 @@ class Posterior(Questions, Features):
         child = self._domain.id(variable)
         parents = self._state.learned.ranking.dags[0].parents[child]
         family = [self._domain.variables[v] for v in (*parents, child)]
-        table = parameters.Table.of(self._state, child)
+        table = parameters.TablePosterior.of(self._state, child)
         columns = {
             "count": table.counts,
             "mean": table.mean(),

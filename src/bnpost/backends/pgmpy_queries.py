@@ -9,6 +9,11 @@ import opt_einsum
 from bnpost.backends.pgmpy_models import Families, network_of
 from bnpost.core.arrays import Floats
 
+# pgmpy checks no size, and the time that it takes grows with the square of the variables.
+_MOST_PRODUCTS = 2**21
+_MOST_TABLES = 300
+_MOST_AXES = 24  # NumPy limits an array's axes, and a variable of one state takes one at no cost
+
 
 def eliminate(families: Families, targets: Sequence[int], seen: Mapping[int, int]) -> Floats:
     """Return P(targets | seen), with an axis for each target.
@@ -27,13 +32,14 @@ def eliminate(families: Families, targets: Sequence[int], seen: Mapping[int, int
     return np.asarray(factor.values, dtype=np.float64)
 
 
-def cells(families: Families, targets: Sequence[int], seen: Mapping[int, int]) -> float:
-    """Count the cells that `eliminate` works through, from the path that pgmpy will ask for."""
+def affordable(families: Families, targets: Sequence[int], seen: Mapping[int, int]) -> bool:
+    """Say whether `eliminate` is quick, from the contraction path that pgmpy will ask for."""
+    if len(families) > _MOST_TABLES:
+        return False
     operands: list[object] = []
     for child, (parents, table) in families.items():
         if scope := [v for v in (*parents, child) if v not in seen]:
             axes = tuple(0 if v in seen else slice(None) for v in (*parents, child))
             operands += [table[axes], scope]
     path = opt_einsum.contract_path(*operands, list(targets), optimize="greedy")[1]
-    # NumPy's einsum has 52 labels, and variables of one state can use them up at no cost.
-    return float(path.opt_cost) / 2 if max(path.scale_list) <= 24 else np.inf
+    return bool(path.opt_cost <= _MOST_PRODUCTS and max(path.scale_list) <= _MOST_AXES)

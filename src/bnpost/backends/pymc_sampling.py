@@ -17,6 +17,11 @@ from bnpost.core import progress
 from bnpost.core.arrays import Floats
 
 CHAINS = 4
+# Work is counted in leapfrog steps of a small model, each some 70 microseconds. A model of this
+# many sticks, or factors in its sums, takes twice as long.
+_STEP_STICKS, _STEP_FACTORS = 400, 4000
+_STEPS_PER_DRAW = 60  # what each chain may spend, warm-up included, on each draw that is asked for
+_LEAST_DRAWS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,31 +30,57 @@ class Samples:
 
     log_cells: Floats
     divergences: int
+    wanted: int  # the draws that were asked for
 
     @property
-    def note(self) -> str:
+    def notes(self) -> tuple[str, ...]:
         """Say how the draws were made."""
         chains, draws, _ = self.log_cells.shape
-        return (
+        made = (
             f"PyMC was given the prior and the likelihood, and ran {chains} chains of {draws:,} "
             f"draws by NUTS. Divergent steps: {self.divergences:,}."
         )
+        cut = (
+            f"The chains stopped short of {self.wanted:,} draws, because their steps were too "
+            "costly. A larger draws= lets them work for longer."
+        )
+        return (made, cut) if draws < self.wanted else (made,)
 
 
 def sample(sticks: Sticks, *, draws: int, rng: np.random.Generator) -> Samples:
-    """Run NUTS, one chain after another in this process."""
-    tune = 300 if sticks.sums is None else 700
-    shape = _coordinates(sticks)
+    """Run NUTS (Hoffman and Gelman, 2014) in this process."""
+    if sticks.sums is None:
+        # The sticks are independent and near unit scale, and a step's cost is mostly Python's.
+        # So the chains, each from its own start, move as one vector.
+        together = Sticks(sticks.sizes * CHAINS, *np.tile([sticks.prior, sticks.counts], CHAINS))
+        # Short trajectories do, unless a stick with next to no weight on either side has a cusp.
+        smooth = (sticks.prior + sticks.counts).max(axis=0).min() >= 0.5
+        tune, depth = (150, 3 if len(sticks) <= 100 else 4) if smooth else (300, 7)
+        z, divergences = _chains(together, 1, tune, draws, depth, rng)
+        z = z[0].reshape(-1, CHAINS, len(sticks)).swapaxes(0, 1)
+    else:
+        z, divergences = _chains(sticks, CHAINS, 700, draws, 7, rng)
+    log_odds = _log_odds(z, _coordinates(sticks), lambda x: np.logaddexp(0, x))
+    return Samples(sticks.log_cells(log_odds), divergences, draws)
+
+
+def _chains(
+    sticks: Sticks, chains: int, tune: int, draws: int, depth: int, rng: np.random.Generator
+) -> tuple[Floats, int]:
+    """Return draws (chain, draw, stick) and the divergences. Costly chains end early."""
+    factors = 0 if sticks.sums is None else sum(terms.size for terms in sticks.sums.terms)
+    cost = 1 + len(sticks) / _STEP_STICKS + factors * np.mean(sticks.sizes) / 2 / _STEP_FACTORS
+    budget = _STEPS_PER_DRAW * max(draws, 1000) * CHAINS / chains / cost
     with (
-        progress.task("Sampling with PyMC", CHAINS * (tune + draws)) as advance,
+        progress.task("Sampling with PyMC", chains * (tune + draws)) as advance,
         quiet_pymc() as pm,
     ):
-        model = _model(pm, sticks, shape)
+        model = _model(pm, sticks, _coordinates(sticks))
         origin = {"z": np.zeros(len(sticks))}
         gradient = model.logp_dlogp_function(ravel_inputs=True, initial_point=origin, mode="NUMBA")
-        z, divergences = np.empty((CHAINS, draws, len(sticks))), 0
+        z, divergences = np.empty((chains, draws, len(sticks))), 0
         # `pm.sample` would swallow Ctrl-C and compile three more functions, so we take the steps.
-        for chain, stream in enumerate(rng.spawn(CHAINS)):
+        for chain, stream in enumerate(rng.spawn(chains)):
             point = {"z": stream.uniform(-2, 2, len(sticks))}
             nuts = pm.NUTS(
                 model=model,
@@ -57,19 +88,22 @@ def sample(sticks: Sticks, *, draws: int, rng: np.random.Generator) -> Samples:
                 initial_point=point,
                 rng=stream,
                 target_accept=0.85,
-                max_treedepth=7,
-                early_max_treedepth=6,
+                max_treedepth=depth,
+                early_max_treedepth=min(depth, 6),
             )
-            for draw in range(-tune, draws):
-                if draw == 0:
+            draw, steps = -tune, 0
+            while draw < draws and (steps < budget or draw < _LEAST_DRAWS):
+                if draw == 0 or (draw < 0 and steps > budget / 2):
                     nuts.stop_tuning()
+                    draw = 0
                 point, (stats,) = nuts.step(point)
                 if draw >= 0:
                     z[chain, draw] = point["z"]
                     divergences += bool(stats["diverging"])
+                draw, steps = draw + 1, steps + stats["tree_size"]
                 advance(1)
-    log_odds = _log_odds(z, shape, lambda x: np.logaddexp(0, x))
-    return Samples(sticks.log_cells(log_odds), divergences)
+            draws = draw
+    return z[:, :draws], divergences
 
 
 def log_evidence(sticks: Sticks, starts: Floats, rng: np.random.Generator) -> tuple[float, float]:

@@ -34,13 +34,24 @@ class Sticks:
     prior: Floats
     counts: Floats
     sums: Sums | None = None
+    cut_at: Ints | None = None  # each cell's place in the order of cutting, if that is not its own
 
     @classmethod
     def of(
         cls, alphas: Sequence[Floats], counts: Sequence[Floats], sums: Sums | None = None
     ) -> "Sticks":
         """Cut rows, given each one's Dirichlet prior and its counts."""
-        return cls(tuple(len(row) for row in alphas), _cut(alphas), _cut(counts), sums)
+        sizes = tuple(len(row) for row in alphas)
+        if sums is not None:
+            return cls(sizes, _cut(alphas), _cut(counts), sums)
+        # A stick with no cases on either side and a tiny prior has a cusp, on which NUTS is slow.
+        # With the fullest state last, only rows that have no cases at all have such sticks.
+        order = np.lexsort([np.concatenate(counts), np.repeat(np.arange(len(sizes)), sizes)])
+        prior, seen = (
+            _cut(np.split(np.concatenate(rows)[order], np.cumsum(sizes)[:-1]))
+            for rows in (alphas, counts)
+        )
+        return cls(sizes, prior, seen, cut_at=order.argsort())
 
     def __len__(self) -> int:
         return int(self.prior.shape[1])
@@ -54,7 +65,8 @@ class Sticks:
             row[..., :-1] -= np.logaddexp(0, -odds)
             row[..., 1:] -= np.logaddexp(0, odds).cumsum(axis=-1)
             rows.append(row)
-        return np.concatenate(rows, axis=-1)
+        cells = np.concatenate(rows, axis=-1)
+        return cells if self.cut_at is None else cells[..., self.cut_at]
 
 
 def _cut(rows: Sequence[Floats]) -> Floats:

@@ -17,6 +17,7 @@ from bnpost.inference.draws import dirichlet
 
 _CHAINS = 4
 MAX_DRAWN_CELLS = 2**27
+MAX_MODEL_CELLS = 2**26
 
 
 def datatree(state: PosteriorState, draws: int, seed: int) -> Any:
@@ -42,15 +43,19 @@ def datatree(state: PosteriorState, draws: int, seed: int) -> Any:
 def pymc_model(state: PosteriorState) -> Any:
     """Build the model of the prior and the likelihood, with unseen cells summed out."""
     found = Likelihood.of(state)
-    if found is None:
+    if not found.summed:
         raise BnpostError(
             f"Summing out these missing cells takes more than the limit of {MAX_TERMS:,} terms, "
             "so there is no PyMC model. to_datatree() gives draws of the posterior."
         )
+    if (cells := sum(alphas.size for alphas in found.alphas)) > MAX_MODEL_CELLS:
+        raise BnpostError(
+            f"The tables hold {cells:,} cells; the limit for a PyMC model is {MAX_MODEL_CELLS:,}."
+        )
     terms = tuple(found.terms(gap) for gap in found.gaps)
     return pymc_models.model(
         Labels.of(found.domain, found.dag),
-        [table.reshape(found.shape(v)) for v, table in enumerate(found.alphas)],
-        [table.reshape(found.shape(v)) for v, table in enumerate(found.counts)],
+        [np.array(alphas) for alphas in found.alphas],
+        [found.whole_counts(v) for v in range(len(found.domain))],
         Sums(terms, np.array(list(found.gaps.values()))) if terms else None,
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from bnpost.checks.predictive import affordable_cases, compare_tables
+from bnpost.checks.predictive import affordable_cases, affordable_variables, compare_tables
 from bnpost.core import arguments
 from bnpost.core.cases import Cases
 from bnpost.core.domain import MISSING
@@ -29,12 +29,14 @@ def fit_check(
         )
     if not (total := round(cases.n)):
         raise BnpostError("There are no cases to check the fit against.")
-    watched = _watched(cases, variables)
+    watched = wanted = _watched(cases, variables)
+    if variables is None:
+        watched = affordable_variables(cases.domain, wanted, draws, seed)
     if max_cases is None:
         max_cases = affordable_cases(cases.domain, watched)
     size = min(total, arguments.whole("max_cases", max_cases, 1))
     table = compare_tables(ensemble(state), cases, watched, size, draws, seed)
-    return FitCheck(_notes(cases, watched, size), table)
+    return FitCheck(_notes(cases, watched, len(wanted), size), table)
 
 
 def _watched(cases: Cases, variables: Iterable[str] | None) -> tuple[int, ...]:
@@ -46,8 +48,13 @@ def _watched(cases: Cases, variables: Iterable[str] | None) -> tuple[int, ...]:
     return tuple(sorted(watched))
 
 
-def _notes(cases: Cases, watched: tuple[int, ...], size: int) -> tuple[str, ...]:
+def _notes(cases: Cases, watched: tuple[int, ...], wanted: int, size: int) -> tuple[str, ...]:
     notes = []
+    if len(watched) < wanted:
+        notes.append(
+            f"The check covers {len(watched):,} of the {wanted:,} variables, drawn at random, "
+            "because all their two-way tables are too large together. variables=[...] picks others."
+        )
     if size < round(cases.n):
         notes.append(
             f"The check uses {size:,} of the {cases.n:,.0f} cases, drawn at random, so it can miss "

@@ -1,14 +1,14 @@
 """The likelihood of the cases under one structure, worked out afresh.
 
-Nothing here is shared with the code that counts for learning, so a fault there shows up as a
-disagreement.
+Nothing here is shared with the code that counts for learning or sets its pseudo-counts, so a fault
+there shows up as a disagreement. Only the rows that hold cases are counted.
 """
 
 import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +18,7 @@ from bnpost.core.cases import Cases
 from bnpost.core.domain import MISSING, Domain
 from bnpost.core.graph import Dag
 from bnpost.families.state import PosteriorState
+from bnpost.families.tables.parameters import filled_rows
 
 MAX_TERMS = 30_000
 
@@ -36,43 +37,79 @@ class Gap:
 
 @dataclass(frozen=True, eq=False)
 class Likelihood:
-    """The best structure's prior and data. Tables have the axes (row, state)."""
+    """The best structure's prior and data."""
 
     domain: Domain
     dag: Dag
-    alphas: tuple[Floats, ...]
-    counts: tuple[Floats, ...]  # of the cases that show the whole family
+    alphas: tuple[Floats, ...]  # (*parents, child); most priors give a view that takes no memory
+    borrowed: int  # how many of those are the posterior's own, for want of a second derivation
+    # The rows in which some cases show the whole family, in order, and their counts (row, state).
+    filled: tuple[Ints, ...]
+    counts: tuple[Floats, ...]
+    blank: frozenset[int]  # the variables that some case lacks
+    hidden: frozenset[int]  # those that every case lacks
     gaps: dict[Gap, float]  # how many cases have each
-    hidden: frozenset[int]
+    summed: bool  # False if the sums were too long, and `gaps` is empty for that reason
 
     @classmethod
-    def of(cls, belief: PosteriorState) -> "Likelihood | None":
-        """Go through the cases. Return None if the sums over unseen cells are too long."""
-        domain, dag, cases = belief.domain, belief.learned.ranking.dags[0], belief.cases
-        families = list(enumerate(dag.parents))
+    def of(cls, state: PosteriorState) -> "Likelihood":
+        """Go through the cases."""
+        domain, dag, cases = state.domain, state.learned.ranking.dags[0], state.cases
+        prior, families = state.setup.prior, list(enumerate(dag.parents))
         if cases is None:
-            best = belief.learned.best
-            assert best.counts is not None
-            counts = [best.counts[family][0] for family in best.members[0]]
+            rows = [filled_rows(state, child) for child, _ in families]
         else:
-            counts = [_count(cases, *family) for family in families]
+            rows = [_count(cases, *family) for family in families]
+        derived = [prior.imagined_cases(domain, *family) for family in families]
+        alphas = tuple(
+            prior.pseudo_counts(domain, *family) if each is None else each
+            for family, each in zip(families, derived, strict=True)
+        )
+        blank = np.zeros((1, len(domain)), bool) if cases is None else cases.codes == MISSING
         gaps = {} if cases is None or cases.complete else _gaps(cases, dag)
-        if gaps is None:
-            return None
-        alphas = [belief.setup.prior.pseudo_counts(domain, *family) for family in families]
-        never = [] if cases is None or not gaps else (cases.codes == MISSING).all(axis=0)
         return cls(
             domain,
             dag,
-            tuple(table.reshape(-1, k) for table, k in zip(alphas, domain.cards, strict=True)),
-            tuple(table.reshape(-1, k) for table, k in zip(counts, domain.cards, strict=True)),
-            gaps,
-            frozenset(np.flatnonzero(never).tolist()),
+            alphas,
+            borrowed=sum(each is None for each in derived),
+            filled=tuple(filled for filled, _ in rows),
+            counts=tuple(counts for _, counts in rows),
+            blank=frozenset(np.flatnonzero(blank.any(axis=0)).tolist()),
+            hidden=frozenset(np.flatnonzero(blank.all(axis=0) & blank.any(axis=0)).tolist()),
+            gaps=gaps or {},
+            summed=gaps is not None,
         )
+
+    def unsummed(self) -> "Likelihood":
+        """Drop the sums. What is left is right for the tables whose variables no case lacks."""
+        return replace(self, gaps={}, summed=False)
 
     @cached_property
     def _starts(self) -> Ints:
         return np.cumsum([0, *(table.size for table in self.alphas)])
+
+    def height(self, child: int) -> int:
+        """Count the rows of a table."""
+        return math.prod(self.shape(child)[:-1])
+
+    def at(self, child: int, rows: Ints) -> tuple[Floats, Floats]:
+        """Return the prior and the counts of some rows, each with the axes (row, state)."""
+        alphas = self.alphas[child][np.newaxis]
+        alphas = alphas[np.unravel_index(rows, alphas.shape[:-1])]
+        counts, found = np.zeros_like(alphas), np.isin(rows, self.filled[child])
+        counts[found] = self.counts[child][self.filled[child].searchsorted(rows[found])]
+        return alphas, counts
+
+    def row(self, row: Row) -> tuple[Floats, Floats]:
+        """Return one row's prior and counts."""
+        alphas, counts = self.at(row[0], np.array([row[1]]))
+        return alphas[0], counts[0]
+
+    def whole_counts(self, child: int) -> Floats:
+        """Return a whole table of counts, with the axes (*parents, child)."""
+        counts = np.zeros((self.height(child), self.domain.cards[child]))
+        counts[self.filled[child]] = self.counts[child]
+        return counts.reshape(self.shape(child))
 
     def shape(self, child: int) -> list[int]:
         """Return the shape of a table with an axis for each parent."""
@@ -118,14 +155,17 @@ class Likelihood:
         return variable.name if state is None else f"{variable.name}={variable.states[state]}"
 
 
-def _count(cases: Cases, child: int, parents: tuple[int, ...]) -> Floats:
+def _count(cases: Cases, child: int, parents: tuple[int, ...]) -> tuple[Ints, Floats]:
     family = cases.codes[:, [*parents, child]]
     usable = (family != MISSING).all(axis=1)
     if cases.intervened is not None:
         usable &= ~cases.intervened[:, child]
-    counts = np.zeros([cases.domain.cards[v] for v in (*parents, child)])
-    np.add.at(counts, tuple(family[usable].T), cases.weights[usable])
-    return counts
+    *shape, card = (cases.domain.cards[v] for v in (*parents, child))
+    rows, states = np.divmod(np.ravel_multi_index(tuple(family[usable].T), (*shape, card)), card)
+    filled, places = np.unique(rows, return_inverse=True)
+    counts = np.zeros((len(filled), card))
+    np.add.at(counts, (places, states), cases.weights[usable])
+    return filled, counts
 
 
 def _gaps(cases: Cases, dag: Dag) -> dict[Gap, float] | None:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import expit
 
 from bnpost.backends import pymc_sampling
-from bnpost.checks import evidence, exact
+from bnpost.checks import exact, smc
 from bnpost.checks.claims import Claims
 from bnpost.checks.comparison import Comparison, Outcome, Sampled, compare
 from bnpost.checks.likelihood import MAX_TERMS, Likelihood
@@ -27,47 +27,45 @@ TOO_LARGE = (
 def check(state: PosteriorState, *, rows: int, draws: int, seed: int) -> Outcome:
     """Compare up to `rows` table rows with PyMC's draws, and run the exact checks."""
     rng = np.random.default_rng(seed)
-    likelihood = Likelihood.of(state)
-    selection = None if likelihood is None else Selection.of(likelihood, rows, rng)
-    if likelihood is None or selection is None:
+    selection = Selection.of(Likelihood.of(state), rows, rng)
+    likelihood = selection.likelihood
+    if not selection.names and not likelihood.summed:
         return Outcome((), None, (TOO_LARGE, "The sampler's own diagnostics are the only guide."))
     if not selection.names:
         return Outcome((), None, ("No table has an unknown probability that PyMC could sample.",))
 
     samples = pymc_sampling.sample(selection.sticks(), draws=draws, rng=rng)
     closed = state.cases is None or state.cases.complete
-    claims = _closed_claims(state, selection) if closed else _drawn_claims(state, selection, rng)
+    # Without the sums, only tables that no blank cell touches are left, and they have closed forms.
+    drawn = not closed and likelihood.summed
+    claims = _drawn_claims(state, selection, rng) if drawn else _closed_claims(state, selection)
     sampled = Sampled(selection.names, claims, selection.log_odds(samples.log_cells))
     diagnostics = state.learned.diagnostics
-    converged = closed or diagnostics is None or diagnostics.converged
+    converged = not drawn or diagnostics is None or diagnostics.converged
     comparisons = compare(sampled, converged=converged)
-    notes = [samples.note, *selection.notes(), *_scope(state, closed, converged)]
+    notes = [*samples.notes, *selection.notes(), *_scope(state, likelihood, drawn, converged)]
     if closed:
-        smc = _against_smc(likelihood, selection, rng)
-        notes += [] if smc else [evidence.UNSUITED]
-        comparisons += [*smc, exact.evidence(state, likelihood)]
+        evidence = _against_smc(likelihood, selection, rng)
+        notes += [] if evidence else [smc.UNSUITED]
+        comparisons += [*evidence, exact.evidence(state, likelihood)]
     if closed and state.cases is not None:
         comparisons += exact.parameters(state, likelihood)
-    comparisons += exact.answers(state, likelihood, rng)
+    comparisons += exact.answers(state, likelihood, rng) if likelihood.summed else []
     return Outcome(tuple(comparisons), sampled, tuple(notes))
 
 
 def _parameters(state: PosteriorState, selection: Selection) -> list[tuple[Floats, Ints]]:
     """Return each sampled row's Dirichlet parameters by version, and each member's version."""
-    held = ensemble(state, best=True)
-    children = {child for child, _ in selection.sampled}
-    tables = {child: held.parameters(held.mixture.members[0, child]) for child in children}
-    return [
-        (
-            tables[child].reshape(len(tables[child]), -1, state.domain.cards[child])[:, row],
-            held.mixture.versions[:, child],
-        )
-        for child, row in selection.sampled
-    ]
+    held, found = ensemble(state, best=True), []
+    for child, row in selection.sampled:
+        given = {v: np.array([k]) for v, k in selection.likelihood.given((child, row)).items()}
+        values, _ = held.rows(held.mixture.members[0, child], given)
+        found.append((values[:, 0], held.mixture.versions[:, child]))
+    return found
 
 
 def _closed_claims(state: PosteriorState, selection: Selection) -> Claims:
-    rows = [versions[0] for versions, _ in _parameters(state, selection)]
+    rows = [versions[used[0]] for versions, used in _parameters(state, selection)]
     alpha, beta = np.concatenate(rows), np.concatenate([others(row) for row in rows])
     return Claims.of_betas(alpha[selection.cells], beta[selection.cells])
 
@@ -93,16 +91,18 @@ def _against_smc(
     likelihood: Likelihood, selection: Selection, rng: np.random.Generator
 ) -> list[Comparison]:
     """Check the evidence of the fullest row that suits SMC, if any does."""
-    for child, row in sorted(selection.sampled, key=lambda r: -likelihood.counts[r[0]][r[1]].sum()):
-        alpha, counts = likelihood.alphas[child][row], likelihood.counts[child][row]
-        if evidence.suits_smc(alpha, counts):
+    rows = {row: likelihood.row(row) for row in selection.sampled}
+    for (child, row), (alpha, counts) in sorted(rows.items(), key=lambda each: -each[1][1].sum()):
+        if smc.suits(alpha, counts):
             name = f"the cases of {likelihood.spell(child, likelihood.given((child, row)))}"
             claimed = table_evidence(counts[np.newaxis], alpha[np.newaxis])
-            return [evidence.against_smc(name, claimed, alpha, counts, rng)]
+            return [smc.compare_evidence(name, claimed, alpha, counts, rng)]
     return []
 
 
-def _scope(state: PosteriorState, closed: bool, converged: bool) -> list[str]:
+def _scope(
+    state: PosteriorState, likelihood: Likelihood, drawn: bool, converged: bool
+) -> list[str]:
     said = {
         "The check is of the best structure's tables, not of the probabilities of structures.": (
             state.learned.method != "given"
@@ -111,7 +111,12 @@ def _scope(state: PosteriorState, closed: bool, converged: bool) -> list[str]:
             state.cases is None
         ),
         "PyMC summed out the unseen cells. The posterior was itself sampled, and the errors allow "
-        "for that. Its evidence is an approximation, and was not checked.": not closed,
+        "for that. Its evidence is an approximation, and was not checked.": drawn,
+        f"{TOO_LARGE} So only the tables whose variables have no missing cell were checked.": (
+            not likelihood.summed
+        ),
+        f"For {likelihood.borrowed:,} of the tables the prior was too costly to work out a second "
+        "time, so PyMC was given the posterior's own pseudo-counts.": likelihood.borrowed > 0,
         "The posterior's own chains did not converge, so no comparison with PyMC decides "
         "anything.": not converged,
     }

@@ -1,5 +1,10 @@
-"""The posterior predictive check: real one- and two-way tables against replicated ones."""
+"""The posterior predictive check: real one- and two-way tables against replicated ones.
 
+The method is that of Gelman, Meng and Stern (1996). The p-values are adjusted by the largest
+statistic in each replicate (Westfall and Young, 1993).
+"""
+
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,6 +32,18 @@ def affordable_cases(domain: Domain, watched: tuple[int, ...]) -> int:
     """Return how many cases can be replicated a few hundred times in seconds."""
     states = sum(domain.cards[v] for v in watched)
     return max(1000, int(_BUDGET / (10 * len(domain) + states**2 / 64)))
+
+
+def affordable_variables(
+    domain: Domain, watched: tuple[int, ...], draws: int, seed: int
+) -> tuple[int, ...]:
+    """Return as many of the variables, taken at random, as the limit on replicates allows."""
+    room, kept = math.isqrt(MAX_REPLICATED_CELLS // draws), []
+    for v in np.random.default_rng(seed).permutation(watched).tolist():
+        if domain.cards[v] <= room:
+            room -= domain.cards[v]
+            kept.append(v)
+    return tuple(sorted(kept)) or watched
 
 
 def compare_tables(

@@ -15,6 +15,7 @@ from bnpost.core.arrays import Floats, Ints
 MAX_STICKS = 1000
 _CHOSEN_STICKS = 400
 _MOST_GAPS = 20
+_MOST_NAMED = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,19 +27,20 @@ class Selection:
     sampled: list[Row]  # sorted
 
     @classmethod
-    def of(cls, likelihood: Likelihood, most: int, rng: np.random.Generator) -> "Selection | None":
-        """Choose up to `most` rows, or return None if unseen cells link too many."""
+    def of(cls, likelihood: Likelihood, most: int, rng: np.random.Generator) -> "Selection":
+        """Choose up to `most` rows. If unseen cells link too many, their tables are left out."""
         cards = likelihood.domain.cards
         linked = set().union(
             *(likelihood.rows(likelihood.terms(g).ravel()) for g in likelihood.gaps)
         )
         if sum(cards[child] - 1 for child, _ in linked) > MAX_STICKS:
-            return None
+            likelihood, linked = likelihood.unsummed(), set()
         # A row from each table in turn, and in a table first the rows that have cases.
         queues = []
         for child in rng.permutation(_tables(likelihood)).tolist():
-            empty = ~likelihood.counts[child].any(axis=1)
-            rows = np.lexsort([rng.random(len(empty)), empty])[:most]
+            filled, height = likelihood.filled[child], likelihood.height(child)
+            others = rng.choice(height, min(height, most), replace=False)
+            rows = np.append(rng.permutation(filled), others[~np.isin(others, filled)])[:most]
             queues.append([(child, row) for row in rows.tolist()])
         chosen = [row for turn in zip_longest(*queues) for row in turn if row][:most]
         sizes = np.cumsum([cards[child] - 1 for child, _ in chosen])
@@ -84,9 +86,10 @@ class Selection:
         """Return what PyMC is told."""
         of = self.likelihood
         terms = tuple(self._places(of.terms(gap)) for gap in of.gaps)
+        rows = [of.row(row) for row in self.sampled]
         return Sticks.of(
-            [of.alphas[child][row] for child, row in self.sampled],
-            [of.counts[child][row] for child, row in self.sampled],
+            [alphas for alphas, _ in rows],
+            [counts for _, counts in rows],
             Sums(terms, np.array(list(of.gaps.values()))) if terms else None,
         )
 
@@ -105,10 +108,12 @@ class Selection:
     def notes(self) -> list[str]:
         """Say which rows were compared."""
         of, taken = self.likelihood, Counter(child for child, _ in self.compared)
-        total = sum(len(rows) for rows, k in zip(of.counts, of.domain.cards, strict=True) if k > 1)
+        total = sum(of.height(v) for v, card in enumerate(of.domain.cards) if card > 1)
         if len(self.compared) == total:
             return [f"Every table row was compared with the samples: {total:,} in all."]
-        parts = [f"{of.domain.names[v]} {n} of {len(of.counts[v]):,}" for v, n in taken.items()]
+        parts = [f"{of.domain.names[v]} {n} of {of.height(v):,}" for v, n in taken.items()]
+        if len(parts) > _MOST_NAMED:
+            parts = [f"from {len(parts):,} of the {len(of.domain):,} tables"]
         notes = [
             f"Only {len(self.compared):,} of the {total:,} table rows were compared with the "
             f"samples ({', '.join(parts) or 'none'}). The check's table names each of them."
@@ -123,9 +128,10 @@ class Selection:
 
 def _tables(likelihood: Likelihood) -> list[int]:
     """Return the variables whose tables can be compared cell by cell."""
+    barred = likelihood.hidden if likelihood.summed else likelihood.blank
     return [
         child
         for child, parents in enumerate(likelihood.dag.parents)
         if 1 < likelihood.domain.cards[child] <= MAX_STICKS
-        and not likelihood.hidden.intersection((child, *parents))
+        and not barred.intersection((child, *parents))
     ]

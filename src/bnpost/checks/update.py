@@ -6,7 +6,7 @@ import numpy as np
 
 from bnpost.backends import pymc_sampling
 from bnpost.backends.sticks import Sticks
-from bnpost.checks import evidence
+from bnpost.checks import smc
 from bnpost.checks.claims import Claims, cell_log_odds, tested_cells
 from bnpost.checks.comparison import Outcome, Sampled, compare
 from bnpost.conjugate.dirichlet import others
@@ -32,9 +32,9 @@ def check(
         Claims.of_betas(claim[cells], others(claim)[cells]),
         np.moveaxis(cell_log_odds(samples.log_cells), -1, 0)[cells],
     )
-    comparisons, notes = compare(sampled), [samples.note]
-    if evidence.suits_smc(alpha, counts):
-        comparisons.append(evidence.against_smc("the cases", log_evidence, alpha, counts, rng))
+    comparisons, notes = compare(sampled), list(samples.notes)
+    if smc.suits(alpha, counts):
+        comparisons.append(smc.compare_evidence("the cases", log_evidence, alpha, counts, rng))
     else:
-        notes.append(evidence.UNSUITED)
+        notes.append(smc.UNSUITED)
     return Outcome(tuple(comparisons), sampled, tuple(notes))

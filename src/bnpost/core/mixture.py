@@ -68,8 +68,10 @@ class Parameters(Protocol):
         """Return the rows of a table that `rows_at` would, at less cost if that can be done."""
 
 
-def rows_at(table: Floats, parents: tuple[int, ...], settings: Mapping[int, Ints]) -> Floats:
-    """Take distinct settings of some parents, as (version, setting, *other parents, child)."""
+def rows_at(table: Floats, parents: tuple[int, ...], settings: Mapping[int, Ints] | None) -> Floats:
+    """Take any distinct settings of parents, as (version, setting, *other parents, child)."""
+    if not settings:
+        return table
     axes = [1 + parents.index(v) for v in settings]
     moved = table.transpose(*axes, *[axis for axis in range(table.ndim) if axis not in axes])
     return moved[tuple(settings.values())].swapaxes(0, 1)

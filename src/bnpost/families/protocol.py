@@ -149,3 +149,10 @@ class Prior(ABC):
     def pseudo_counts(self, domain: Domain, child: int, parents: tuple[int, ...]) -> Floats:
         """Return a tabular prior's Dirichlet parameters, with the axes (*parents, child)."""
         raise BnpostError(f"This needs a prior over tables, such as bp.BDeu(1), not {self!r}.")
+
+    def imagined_cases(self, domain: Domain, child: int, parents: tuple[int, ...]) -> Floats | None:
+        """Work `pseudo_counts` out again from the prior's definition, or None if that is too much.
+
+        The cross-check gives these to PyMC, so the two methods must share no code.
+        """
+        return None

@@ -19,17 +19,13 @@ from bnpost.inference.plan import Scope
 from bnpost.inference.relevance import LEFT_OUT
 from bnpost.inference.targets import Targets
 
-# pgmpy checks no size, and the time that it takes grows with the square of the variables.
-_MOST_CELLS = 2**20
-_MOST_TABLES = 300
-
 
 def conditional(model: Model, targets: Scope, evidence: Evidence) -> Floats | None:
     """Return P(targets | evidence), flat; or None where pgmpy cannot be relied on."""
     ensemble, cards = Ensemble.of(model), model.domain.cards
     members = relevant(ensemble, np.zeros(1, np.int64), Targets(targets), evidence)[0]
     kept = np.flatnonzero(members != LEFT_OUT).tolist()
-    if not 0 < len(kept) <= _MOST_TABLES:
+    if not targets:
         return None
     families = {v: (model.dag.parents[v], model.tables[v]) for v in kept}
     for v in {parent for child in kept for parent in model.dag.parents[child]} - {*kept}:
@@ -40,7 +36,7 @@ def conditional(model: Model, targets: Scope, evidence: Evidence) -> Floats | No
         likelihood = np.exp(evidence.soft[v])
         families[len(cards) + v] = (v,), np.hstack([likelihood, 1 - likelihood])
         seen[len(cards) + v] = 0
-    if pgmpy_queries.cells(families, targets, seen) > _MOST_CELLS or (
+    if not pgmpy_queries.affordable(families, targets, seen) or (
         _least_probability(model, evidence) < LEAST_SAFE
         and average(ensemble, Targets(()), evidence).item() < math.log(LEAST_SAFE)
     ):

@@ -8,7 +8,7 @@ from bnpost.core.cases import Cases, distinct, joined
 from bnpost.core.errors import BnpostError, warn
 from bnpost.families.state import PosteriorState
 from bnpost.families.tables.counts import count
-from bnpost.families.tables.parameters import Table
+from bnpost.families.tables.parameters import TablePosterior
 from bnpost.learning.fitting import fit_counts, fit_posterior
 
 
@@ -28,7 +28,7 @@ def updated(state: PosteriorState, more: Cases) -> PosteriorState:
             "This posterior holds counts and no rows, so it can only be updated by complete cases."
         )
     counts = {
-        family: Table.of(state, family[0]).counts + count(more, *family)
+        family: TablePosterior.of(state, family[0]).counts + count(more, *family)
         for family in enumerate(state.learned.ranking.dags[0].parents)
     }
     notes = state.learned.notes

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from bnpost.core.errors import BnpostError
 from bnpost.core.model import Model
 from bnpost.display import links, tables
 from bnpost.display.page import Graph
-from bnpost.families.tables.parameters import Table
+from bnpost.families.tables.parameters import TablePosterior, filled_rows
 from bnpost.inference.marginal import marginal
 from bnpost.inference.plan import TooLargeError
 from bnpost.report.findings import FEW_CASES, Contrast
@@ -59,11 +59,12 @@ def posterior_contrasts(post: Subject, found: Sequence[links.Pair]) -> list[Cont
     likely = {frozenset(map(domain.id, (p.parent, p.child))) for p in found if p.probability >= 0.5}
     counts = {}
     for child, parents in enumerate(belief.learned.ranking.dags[0].parents):
-        family = Table.of(belief, child).counts
+        rows, filled = filled_rows(belief, child)
         for axis, parent in enumerate(parents):
             if {parent, child} in likely and not {parent, child} & hidden:
-                others = tuple(i for i in range(len(parents)) if i != axis)
-                counts[parent, child] = family.sum(axis=others)
+                states = np.unravel_index(rows, [domain.cards[v] for v in parents])[axis]
+                counts[parent, child] = np.zeros((domain.cards[parent], domain.cards[child]))
+                np.add.at(counts[parent, child], states, filled)
 
     def joint(edge: _Edge) -> Floats:
         answer = post.query([domain.names[v] for v in edge], draws=_DRAWS)
@@ -128,16 +129,17 @@ def learned_tables(post: Subject) -> tuple[list[tables.Excerpt], tuple[int, int]
     belief, excerpts, thin, every = post._state, [], 0, 0
     domain = belief.domain
     for child in domain.declared:
-        table, card = Table.of(belief, child), domain.cards[child]
-        cases = table.counts.sum(axis=-1).ravel()
-        thin, every = thin + int((cases < FEW_CASES).sum()), every + len(cases)
-        rows = np.sort(np.argsort(-cases, kind="stable")[: tables.room(domain, child)])
-        parameters = table.parameters.reshape(len(table.weights), -1, card)[:, rows]
-        shown = replace(table, parameters=parameters)
-        figures = [shown.mean(), shown.quantile((1 - LEVEL) / 2), shown.quantile((1 + LEVEL) / 2)]
         parents = tuple(domain.variables[v] for v in belief.learned.ranking.dags[0].parents[child])
-        values = np.stack(figures, axis=-1)
-        excerpts.append(tables.Excerpt(domain.variables[child], parents, rows, values, cases[rows]))
+        size, room = math.prod(len(each.states) for each in parents), tables.room(domain, child)
+        filled, counts = filled_rows(belief, child)
+        cases = counts.sum(axis=1)
+        thin, every = thin + size - int((cases >= FEW_CASES).sum()), every + size
+        empty = np.setdiff1d(np.arange(min(size, room)), filled)
+        rows = np.sort(np.append(filled[np.argsort(-cases, kind="stable")], empty)[:room])
+        shown = TablePosterior.of(belief, child, rows)
+        figures = [shown.mean(), shown.quantile((1 - LEVEL) / 2), shown.quantile((1 + LEVEL) / 2)]
+        values, cases = np.stack(figures, axis=-1), shown.counts.sum(axis=1)
+        excerpts.append(tables.Excerpt(domain.variables[child], parents, rows, values, cases))
     return excerpts, (thin, every)
 
 

@@ -16,12 +16,15 @@ from bnpost.families.tables.counts import count
 _KEPT_CELLS = 2**14
 
 
-def family_counts(state: PosteriorState, mixture: Mixture, family: int) -> Floats:
-    """Return a family's counts, with the axes (version, *parents, child)."""
+def family_counts(
+    state: PosteriorState, mixture: Mixture, family: int, settings: Mapping[int, Ints] | None = None
+) -> Floats:
+    """Return a family's counts as (version, *parents, child), or the `rows_at` some settings."""
+    child, parents = mixture.families[family]
     if mixture.counts is not None:
-        return mixture.counts[family]
+        return rows_at(mixture.counts[family], parents, settings)
     assert state.cases is not None
-    return count(state.cases, *mixture.families[family])[np.newaxis]
+    return count(state.cases, child, parents, settings)[np.newaxis]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,11 +47,11 @@ class _Parameters:
         # Few cases admit tables of millions of rows, of which a question reads a handful.
         state, (child, parents) = self.state, self.mixture.families[family]
         cells = math.prod(state.domain.cards[v] for v in (*parents, child))
-        if cells <= _KEPT_CELLS or self.mixture.counts is not None:
+        if cells <= _KEPT_CELLS:
             return rows_at(self(family), parents, settings)
-        assert state.cases is not None
         alphas = state.setup.prior.pseudo_counts(state.domain, child, parents)[np.newaxis]
-        return rows_at(alphas, parents, settings) + count(state.cases, child, parents, settings)
+        counts = family_counts(state, self.mixture, family, settings)
+        return rows_at(alphas, parents, settings) + counts
 
 
 def ensemble(state: PosteriorState, best: bool = False) -> Ensemble:
@@ -57,22 +60,8 @@ def ensemble(state: PosteriorState, best: bool = False) -> Ensemble:
     return Ensemble(state.domain.cards, mixture, _Parameters(state, mixture, {}), known=False)
 
 
-def _best_counts(state: PosteriorState, child: int) -> tuple[Floats, Floats]:
-    """Return the versions of a variable's counts in the best structure, and their weights."""
-    best = state.learned.best
-    counts = []
-    weights = []
-    for family in np.unique(best.members[:, child]):
-        users = best.members[:, child] == family
-        counts.append(family_counts(state, best, int(family)))
-        weights.append(
-            np.bincount(best.versions[users, child], best.weights[users], len(counts[-1]))
-        )
-    return np.concatenate(counts), np.concatenate(weights)
-
-
 @dataclass(frozen=True, eq=False)
-class Table:
+class TablePosterior:
     """One variable's posterior in the best structure: a mixture of Dirichlets for each row."""
 
     counts: Floats  # expected, if cells are missing
@@ -80,12 +69,25 @@ class Table:
     weights: Floats
 
     @classmethod
-    def of(cls, state: PosteriorState, child: int) -> "Table":
-        """Gather a variable's counts and pseudo-counts."""
-        counts, weights = _best_counts(state, child)
-        parents = state.learned.ranking.dags[0].parents[child]
-        alphas = state.setup.prior.pseudo_counts(state.domain, child, parents)
-        return cls(np.tensordot(weights, counts, 1), counts + alphas, weights)
+    def of(cls, state: PosteriorState, child: int, rows: Ints | None = None) -> "TablePosterior":
+        """Gather a whole table, or only these distinct rows of it, as (version, row, child)."""
+        best, parents = state.learned.best, state.learned.ranking.dags[0].parents[child]
+        settings = None
+        if rows is not None and parents:
+            states = np.unravel_index(rows, [state.domain.cards[v] for v in parents])
+            settings = dict(zip(parents, states, strict=True))
+        versions, shares = [], []
+        for family in np.unique(best.members[:, child]).tolist():
+            users = best.members[:, child] == family
+            versions.append(family_counts(state, best, family, settings))
+            used = best.versions[users, child]
+            shares.append(np.bincount(used, best.weights[users], len(versions[-1])))
+        counts, weights = np.concatenate(versions), np.concatenate(shares).astype(float)
+        if rows is not None and not parents:
+            counts = counts[:, np.newaxis][:, rows]
+        alphas = state.setup.prior.pseudo_counts(state.domain, child, parents)[np.newaxis]
+        parameters = counts + rows_at(alphas, parents, settings)
+        return cls(np.tensordot(weights, counts, 1), parameters, weights)
 
     def mean(self) -> Floats:
         """Return E[θ] = (α + n) / Σ(α + n), averaged over the versions."""
@@ -110,7 +112,7 @@ class Table:
             low, high = np.where(below, middle, low), np.where(below, high, middle)
         return np.where(low == 0, 0.0, np.where(high == 1, 1.0, (low + high) / 2))
 
-    def _thinned(self, most: int = 500) -> "Table":
+    def _thinned(self, most: int = 500) -> "TablePosterior":
         """Keep an even sample of many versions, which is all that a quantile needs."""
         if len(self.weights) <= most:
             return self
@@ -118,7 +120,22 @@ class Table:
         return replace(self, parameters=self.parameters[picks], weights=np.full(most, 1 / most))
 
 
+def filled_rows(state: PosteriorState, child: int) -> tuple[Ints, Floats]:
+    """Return the rows of a best table that hold cases, in order, and their counts (row, state).
+
+    A row's number is its place among the parents' joint states, of which the last varies fastest.
+    """
+    cases, parents = state.cases, state.learned.ranking.dags[0].parents[child]
+    if cases is not None and cases.complete and parents:
+        shape = [state.domain.cards[v] for v in parents]
+        rows = np.unique(np.ravel_multi_index(tuple(cases.codes[:, parents].T), shape))
+    else:
+        rows = np.arange(math.prod(state.domain.cards[v] for v in parents))
+    counts = TablePosterior.of(state, child, rows).counts
+    return rows[counts.any(1)], counts[counts.any(1)]
+
+
 def mean_model(state: PosteriorState) -> Model:
     """Return the best structure with its posterior mean tables."""
-    tables = tuple(Table.of(state, child).mean() for child in range(len(state.domain)))
+    tables = tuple(TablePosterior.of(state, child).mean() for child in range(len(state.domain)))
     return Model(state.domain, state.learned.ranking.dags[0], tables)

@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from bnpost.backends import pgmpy_queries
 from bnpost.core import arguments
 from bnpost.core.arrays import Floats
 from bnpost.core.cases import Cases
@@ -66,6 +67,13 @@ class BDeu(TablePrior):
         shape = table_shape(domain, child, parents)
         return np.broadcast_to(self.ess / math.prod(shape), shape)
 
+    def imagined_cases(self, domain: Domain, child: int, parents: tuple[int, ...]) -> Floats:
+        """Deal `ess` cases out by variables that are independent and uniform."""
+        cards, share = [len(domain.variables[v].states) for v in (*parents, child)], self.ess
+        for card in cards:
+            share /= card
+        return np.broadcast_to(share, cards)
+
     def describe(self) -> str:
         """Say what the prior is, for a reader."""
         return f"{self!r}: {counted(self.ess, 'imagined case')}, spread evenly over each table"
@@ -91,6 +99,11 @@ class K2(TablePrior):
     def pseudo_counts(self, domain: Domain, child: int, parents: tuple[int, ...]) -> Floats:
         """Return α = 1 for each cell."""
         return np.broadcast_to(1.0, table_shape(domain, child, parents))
+
+    def imagined_cases(self, domain: Domain, child: int, parents: tuple[int, ...]) -> Floats:
+        """Give each row the flat density, Dirichlet(1, …, 1)."""
+        *rows, states = (len(domain.variables[v].states) for v in (*parents, child))
+        return np.broadcast_to(np.ones(states), (*rows, states))
 
     def describe(self) -> str:
         """Say what the prior is, for a reader."""
@@ -120,6 +133,16 @@ class NetworkPrior(TablePrior):
         """Return α = ess · P(parents, child) for each cell."""
         table_shape(domain, child, parents)
         return np.maximum(self.ess * marginal(self.model, (*parents, child)), 1e-300)
+
+    def imagined_cases(self, domain: Domain, child: int, parents: tuple[int, ...]) -> Floats | None:
+        """Deal `ess` cases out by the network, with pgmpy's elimination in place of ours."""
+        dag, family = self.model.dag, [*parents, child]
+        families = {
+            v: (dag.parents[v], self.model.tables[v]) for v in sorted(dag.ancestors(family))
+        }
+        if not pgmpy_queries.affordable(families, family, {}):
+            return None
+        return np.maximum(self.ess * pgmpy_queries.eliminate(families, family, {}), 1e-300)
 
     def describe(self) -> str:
         """Say what the prior is, for a reader."""

@@ -1,4 +1,4 @@
-"""Check the evidence of one row of counts against sequential Monte Carlo."""
+"""Check the evidence of one row of counts against PyMC's sequential Monte Carlo."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from bnpost.checks.comparison import Comparison
 from bnpost.core.arrays import Floats
 from bnpost.inference.draws import log_dirichlet
 
-_RUNS, _PARTICLES = 2, 1500
+_RUNS, _PARTICLES = 2, 600
 _MOST_STATES = 10
 # PyMC's smallest step in temperature is 1e-6, which must not leap from the prior to the posterior.
 _MOST_CASES_PER_ALPHA = 5e6
@@ -20,13 +20,13 @@ UNSUITED = (
 )
 
 
-def suits_smc(alpha: Floats, counts: Floats) -> bool:
+def suits(alpha: Floats, counts: Floats) -> bool:
     """Say whether SMC can estimate this row's evidence well."""
     most = _MOST_CASES_PER_ALPHA * min(alpha.min(), 1.0)
     return bool(len(alpha) <= _MOST_STATES and 0 < counts.sum() <= most)
 
 
-def against_smc(
+def compare_evidence(
     name: str, claimed: float, alpha: Floats, counts: Floats, rng: np.random.Generator
 ) -> Comparison:
     """Compare a claimed log evidence of a sequence of cases with PyMC's estimate."""
