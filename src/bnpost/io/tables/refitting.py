@@ -8,9 +8,10 @@ import numpy as np
 from bnpost.core.arrays import Codes, Floats
 from bnpost.core.cases import Cases, Rows
 from bnpost.core.domain import Domain
+from bnpost.core.numbers import nearest
 from bnpost.io.tables.batches import ordered_rows
-from bnpost.io.tables.coding import Coder
-from bnpost.io.tables.deciding import DEFAULT_BINS, decide
+from bnpost.io.tables.cutting import by_quantiles
+from bnpost.io.tables.deciding import DEFAULT_BINS
 from bnpost.io.tables.plan import Plan
 from bnpost.io.tables.table import SourceTable
 
@@ -34,24 +35,24 @@ class Refitter:
         }
         return {i: rule for i, rule in rules.items() if isinstance(rule, int)}
 
+    @cached_property
+    def _rows(self) -> Rows:
+        return ordered_rows(self.table, self.whole.domain, self.whole.reading, ())[0]
+
     def rows(self) -> Rows:
         """Return the rows in their own order, coded as in the whole table."""
-        return ordered_rows(self.table, self.whole.domain, self.whole.reading, ())[0]
+        return self._rows
 
     def refit(self, codes: Codes, weights: Floats) -> tuple[Domain, Codes]:
         """Learn the bins from rows with these counts, and code every row by them."""
-        if not self.loose:
-            return self.whole.domain, codes
         variables, codes = list(self.whole.domain.variables), codes.copy(order="K")
-        reading = self.table.settled(self.whole.reading)
         for i, count in self.loose.items():
-            old = variables[i]
-            if not len(seen := np.flatnonzero((weights > 0) & (codes[:, i] != old.blank))):
+            old, values = variables[i], self._rows.raw[variables[i].name]
+            known = ~np.isnan(values)
+            if not (old.bins and weights[known].any()):
                 continue  # With no case to learn from, any bins give the same answers.
-            part, plan = self.table.take(seen), Plan(reading, bins={old.name: count})
-            new = decide(part.column(old.name), weights[seen], plan, part).variable or old
-            if old.missing_as_state:
-                new = replace(new, states=(*new.states, old.states[-1]), missing_as_state=True)
-            variables[i] = new
-            codes[:, i] = Coder(self.table, reading).codes(self.table.column(old.name), new)
+            bins = by_quantiles(values[known], weights[known], count, old.bins.kind)
+            states = (*bins.labels(), *old.states[len(old.bins.cuts) + 1 :])
+            variables[i] = new = replace(old, states=states, bins=bins)
+            codes[:, i] = np.where(known, nearest(new, values), new.blank)
         return replace(self.whole.domain, variables=tuple(variables)), codes

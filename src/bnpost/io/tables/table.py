@@ -8,7 +8,6 @@ from typing import Any
 import pandas as pd
 
 from bnpost.core import spelling
-from bnpost.core.arrays import Ints
 from bnpost.core.errors import BnpostError
 from bnpost.core.reading import Reading
 from bnpost.io.tables.column import Column
@@ -58,10 +57,6 @@ class SourceTable:
     def settled(self, reading: Reading) -> Reading:
         """Add to the options what this table showed of itself."""
         return replace(reading, decimal=reading.decimal or self.decimal)
-
-    def take(self, rows: Ints) -> "SourceTable":
-        """Return the rows at these positions."""
-        return replace(self, cells=self.cells.iloc[rows], place=lambda i: self.place(int(rows[i])))
 
     def find(self, names: Iterable[str]) -> dict[str, str]:
         """Map each name that has a column to it, allowing for stray spaces and letter case."""
