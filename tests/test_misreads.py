@@ -138,6 +138,11 @@ def test_a_stray_cell_on_another_sheet(stray):
     assert tally(read(workbook(rows, stray))) == {("x", "y"): 9}
 
 
+def test_a_stray_cell_far_out_on_the_chosen_sheet_is_refused():
+    with pytest.raises(bp.BnpostError, match="stray cell"):
+        read(workbook([["A"], ["x"]], "XFD1048576"), sheet="Other")
+
+
 def test_long_whole_numbers_with_gaps_stay_apart(tmp_path):
     table = {"K": [LONG + 1, None, LONG + 2]}
     pq.write_table(pa.table(table), tmp_path / "a.parquet")

@@ -104,7 +104,7 @@ def beyond_codes(domain: Domain, codes: Codes, raw: RawColumns) -> RawColumns:
         for i, v in enumerate(domain.variables)
         if v.name in raw
         and v.numeric
-        and not np.array_equal(raw[v.name], as_numbers(v, codes[:, i], {}), equal_nan=True)
+        and (v.bins or not np.array_equal(raw[v.name], as_numbers(v, codes[:, i], {}), True))
     }
 
 
