@@ -9,7 +9,7 @@ from brute import joint, random_frame, random_network
 from examples import AWKWARD, CASES, awkward, college
 
 import bnpost as bp
-from bnpost.report import panel
+from bnpost.report import panel_tables as panel
 
 BARS = """() => Object.fromEntries([...document.querySelectorAll("fieldset")].map((card) => [
     card.querySelector("legend").textContent,

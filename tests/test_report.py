@@ -17,7 +17,7 @@ from matplotlib import _pylab_helpers
 import bnpost as bp
 from bnpost.core import wording as numbers
 from bnpost.display import drawing, links, page
-from bnpost.report import panel
+from bnpost.report import panel_tables
 
 pytestmark = pytest.mark.filterwarnings("ignore::bnpost.BnpostWarning")
 
@@ -40,7 +40,7 @@ def test_college_plans(path):
     for words in ("Plans & hopes", "10,318 cases", "7 direct links", "not cross-checked"):
         assert words in opening
     assert "no arrow points at SEX or SES; no arrow leaves CP" in opening
-    assert "1.19e-20 −45,698.60 reverses PE → IQ" in text
+    assert "<0.0001% −45,698.60 reverses PE → IQ" in text
     assert "BDeu(5)" in text
     assert f"bnpost {bp.__version__}" in text
     for _, cell in post.table("CP").iterrows():
@@ -103,7 +103,8 @@ def test_decisions_about_columns_are_told_and_no_row_is(messy, path):
     for words in ("Cut into ranges: Age.", "Left out: Name.", "missing at random"):
         assert words in first_screen(path)
     for note in messy.cases.notes:
-        assert text.count(note) == 1
+        assert text.count(note.partition(". ")[0].replace("'Name'", "“Name”")) == ("Name" in note)
+    assert text.count("“Age” was binned by quantiles into “under ") == 1
     assert "4 chains of 200 draws" in text
     assert "Person number" not in text
 
@@ -135,7 +136,7 @@ def test_a_network_needs_no_data(path):
 
 def test_a_large_model_says_what_is_left_out(path, monkeypatch):
     net = bp.Network(**random_network(0, size=9, density=1))
-    monkeypatch.setattr(panel, "MAX_CELLS", 100)
+    monkeypatch.setattr(panel_tables, "MAX_CELLS", 100)
     monkeypatch.setattr(links, "MAX_DRAWN_LINKS", 10)
     text = text_of(net.report(path))
     assert "left out, because the variables are so tightly linked" in text

@@ -29,6 +29,7 @@ from bnpost.learning import revision
 from bnpost.results.answer import labels, product
 from bnpost.results.check import Check
 from bnpost.results.fit_check import FitCheck
+from bnpost.results.held_out import CrossValidation
 from bnpost.results.sensitivity import Sensitivity
 
 if TYPE_CHECKING:
@@ -252,6 +253,7 @@ class Posterior(Questions, Features):
         answers: Iterable[object] = (),
         check: bool | Check = True,
         title: str | None = None,
+        target: str | None = None,
     ) -> Path:
         """Write the report, one HTML file that works offline, and return its path.
 
@@ -265,10 +267,29 @@ class Posterior(Questions, Features):
             Whether to run the cross-check, or one already run.
         title : str, optional
             The heading of the page.
+        target : str, optional
+            The variable that the page is about. The first screen then says what goes with it, and
+            how well it is predicted.
         """
         from bnpost.report.assembly import posterior_report
 
-        return posterior_report(self, path, answers=answers, check=check, title=title)
+        options: dict[str, Any] = {"answers": answers, "title": title, "target": target}
+        return posterior_report(self, path, check=check, **options).path
+
+    def _held_out(
+        self,
+        target: str,
+        folds: int | None = None,
+        table: tuple[object, dict[str, Any]] | None = None,
+    ) -> CrossValidation:
+        """Cross-validate within a budget: on the cases, or on a table with its reading options."""
+        from bnpost.checks import affordable, cross_validation
+
+        if self._cases is None:
+            raise BnpostError("This posterior holds counts and no cases, so none can be held out.")
+        data, reading = table or (self._cases, {})
+        study = cross_validation.Study.of(data, target, self.prior, reading)
+        return affordable.held_out(self._state, study, Posterior._of, folds)
 
     def plot(self, kind: str = "graph") -> "Figure":
         """Draw the likely edges as a "graph", all "edges" as a matrix, or a sampler's "chains"."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import joblib
 import numpy as np
 import pandas as pd
 
@@ -39,8 +40,12 @@ def cross_validate(
     notes = study.notes()
     for note in notes:
         warn(note)
-    with progress.task(f"Cross-validating {len(hands)} folds"):
-        results = parallel.run(partial(study.predict, learn), [(fold,) for fold in hands])
+    results, wave = [], joblib.effective_n_jobs(-1)
+    with progress.task(f"Cross-validating {len(hands)} folds", len(hands)) as advance:
+        for start in range(0, len(hands), wave):
+            jobs = [(fold,) for fold in hands[start : start + wave]]
+            results += parallel.run(partial(study.predict, learn), jobs)
+            advance(len(jobs))
     return _gathered(study, hands, results, notes)
 
 

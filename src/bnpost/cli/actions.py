@@ -1,7 +1,7 @@
 """What each command does: a few calls of the API, and a result to print."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf
 from pathlib import Path
@@ -14,7 +14,7 @@ import bnpost as bp
 from bnpost.cli import sources, syntax
 from bnpost.cli.options import Source, Texts
 from bnpost.core.domain import Domain
-from bnpost.core.errors import BnpostError, warn
+from bnpost.core.errors import BnpostError
 from bnpost.display.page import destination
 
 Model = bp.Network | bp.Posterior
@@ -63,69 +63,6 @@ class Question:
         return targets, options | {"cause": cause.name, "baseline": baseline}
 
 
-@dataclass(frozen=True)
-class Extras:
-    """What `bnpost report` is asked to include."""
-
-    queries: Texts
-    effects: Texts
-    predicted: Texts
-    sensitivity: bool
-
-    def read(self, domain: Domain) -> tuple[list[syntax.Query], list[list[str]], list[str]]:
-        """Return the questions, the (cause, target) pairs and the variables to predict."""
-        effects = syntax.edges("--effect", self.effects)
-        return (
-            [syntax.question(text, domain) for text in self.queries or ()],
-            [syntax.variables("--effect", pair, domain) for pair in effects],
-            syntax.variables("--cross-validate", self.predicted or (), domain),
-        )
-
-
-def report(
-    source: Source, output: Path | None, extras: Extras, *, title: str | None, check: bool
-) -> Outcome:
-    """Write the report."""
-    name = Path(source.data.name.removesuffix(".gz")).stem or "report"
-    output = output or Path(f"{name}.html")
-    sources.guard(source, output)
-    if extras.predicted and not sources.is_table(source):
-        raise BnpostError("--cross-validate needs the table of cases as DATA.")
-    model = sources.model(source, extras.read)
-    options: dict[str, Any] = {
-        "answers": list(_results(model, source, extras)),
-        "title": name.replace("_", " ") if title is None else title,
-    }
-    fields: dict[str, Any] = {"report": str(output), "variables": model.variables}
-    if isinstance(model, bp.Posterior):
-        checked = model.check(seed=_seed(source, model)) if check else None
-        if checked and checked.verdict == "disagree":
-            warn(f"The cross-check disagrees. {checked.summary}")
-        options["check"] = checked or False
-        fields |= {
-            "cases": model.n,
-            "method": model.method,
-            "edges": _records(model.edges()),
-            "check": checked.verdict if checked else None,
-            "notes": model.notes,
-        }
-    return Outcome(str(model.report(output, **options)), fields)
-
-
-def _results(model: Model, source: Source, extras: Extras) -> Iterator[object]:
-    queries, effects, predicted = extras.read(model._domain)
-    for targets, given, do in queries:
-        yield model.query(targets, given=given, do=do, seed=source.seed)
-    for cause, target in effects:
-        yield model.effect(target, cause=cause, seed=source.seed)
-    for target in predicted:
-        yield bp.cross_validate(
-            source.data, target, **sources.reading(source), **sources.learning(source)
-        )
-    if extras.sensitivity:
-        yield _posterior(model, "--sensitivity").sensitivity()
-
-
 def query(source: Source, question: Question) -> Outcome:
     """Answer a question."""
     sources.guard(source)
@@ -148,7 +85,7 @@ def query(source: Source, question: Question) -> Outcome:
 def check(source: Source, output: Path | None) -> Outcome:
     """Run the cross-check."""
     sources.guard(source, output)
-    post = _posterior(sources.model(source), "bnpost check")
+    post = as_posterior(sources.model(source), "bnpost check")
     checked = post.check(seed=_seed(source, post))
     if output is not None:
         checked.report(output)
@@ -158,7 +95,7 @@ def check(source: Source, output: Path | None) -> Outcome:
         {
             "verdict": checked.verdict,
             "summary": checked.summary,
-            "comparisons": _records(checked.table),
+            "comparisons": records(checked.table),
             "notes": checked.notes,
         },
     )
@@ -172,7 +109,8 @@ def lecture(output: Path, seed: int) -> Outcome:
     return Outcome(path, {"report": path})
 
 
-def _posterior(model: Model, what: str) -> bp.Posterior:
+def as_posterior(model: Model, what: str) -> bp.Posterior:
+    """Refuse a network where `what` needs cases."""
     if not isinstance(model, bp.Posterior):
         raise BnpostError(f"{what} needs a table of cases or a saved posterior, not a network.")
     return model
@@ -182,7 +120,7 @@ def _seed(source: Source, post: bp.Posterior) -> int:
     return post.seed if source.seed is None else source.seed
 
 
-def _records(table: pd.DataFrame) -> Sequence[dict[Any, Any]]:
+def records(table: pd.DataFrame) -> Sequence[dict[Any, Any]]:
     """Return a dict per row. JSON has no NaN and no infinity, so those become null."""
     return (
         table.astype(object).mask(table.isna() | table.isin([inf, -inf]), None).to_dict("records")
@@ -192,4 +130,4 @@ def _records(table: pd.DataFrame) -> Sequence[dict[Any, Any]]:
 def _rows(table: pd.DataFrame) -> list[dict[str, Any]]:
     """Keep a row's states apart from its figures, as a variable may be called "lower"."""
     keys = table.index.to_frame(index=False).to_dict("records")
-    return [{"states": key, **row} for key, row in zip(keys, _records(table), strict=True)]
+    return [{"states": key, **row} for key, row in zip(keys, records(table), strict=True)]

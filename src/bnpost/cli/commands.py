@@ -48,10 +48,12 @@ def report(
     output: Annotated[
         Path | None, _output("The page to write; by default named after DATA.")
     ] = None,
+    target: Annotated[str | None, option("The variable that the page is about.", "NAME")] = None,
     title: Annotated[str | None, option("The page's heading.", "TEXT")] = None,
     query: Annotated[Texts, option("Include a question.", "'A | B=b, do(C=c)'")] = None,
     effect: Annotated[Texts, option("Include an effect.", "'CAUSE->TARGET'")] = None,
     cross_validate: Annotated[Texts, option("Include how well these are predicted.", "A,B")] = None,
+    folds: Annotated[int | None, option("The folds of a cross-validation (10).", "N")] = None,
     sensitivity: Annotated[
         bool, option("Include how the edges move with --ess.", None, "--sensitivity")
     ] = False,
@@ -60,10 +62,10 @@ def report(
 ) -> None:
     """Write the report: one HTML file that works offline."""
     with attended(NAMES):
-        from bnpost.cli import actions
+        from bnpost.cli import reporting
 
-        extras = actions.Extras(query, effect, cross_validate, sensitivity)
-        actions.report(source, output, extras, title=title, check=check).show(as_json)
+        extras = reporting.Extras(query, effect, cross_validate, sensitivity, target, folds)
+        reporting.report(source, output, extras, title=title, check=check).show(as_json)
 
 
 @app.command()

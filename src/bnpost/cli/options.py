@@ -48,7 +48,11 @@ class Source:
         ),
     ]
     counts: Annotated[str | None, _reading("The column that counts each row.", "COLUMN")] = None
+    weights: Annotated[str | None, _reading("The column of survey weights.", "COLUMN")] = None
     states: Annotated[Texts, _reading("Declare states, in order.", "NAME=A,B")] = None
+    ordered: Annotated[Texts, _reading("Rising levels; or SES=low,high.", "A,B")] = None
+    labels: Annotated[Texts, _reading("What to call a variable on a page.", "NAME=WORDS")] = None
+    state_labels: Annotated[Texts, _reading("What to call its states.", "NAME=0:no,1:yes")] = None
     bins: Annotated[Texts, _reading("Cut into 4 ranges, or at edges: Age=18,65.", "NAME=4")] = None
     ignore: Annotated[Texts, _reading("Columns to leave out.", "A,B")] = None
     keep: Annotated[Texts, _reading("Columns to keep as they are.", "A,B")] = None

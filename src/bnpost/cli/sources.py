@@ -8,6 +8,7 @@ from typing import Any
 import bnpost as bp
 from bnpost.cli import syntax
 from bnpost.cli.options import NAMES, Source
+from bnpost.core import progress
 from bnpost.core.domain import Domain
 from bnpost.core.errors import BnpostError
 from bnpost.display.page import destination
@@ -16,7 +17,7 @@ from bnpost.io.networks.files import is_network
 
 Vet = Callable[[Domain], object]
 
-_PLAIN_READING = ("counts", "interventions", "sheet", "encoding", "separator", "decimal")
+_PLAIN_READING = ("counts", "weights", "interventions", "sheet", "encoding", "separator", "decimal")
 _LISTS = ("ignore", "keep", "missing_as_state")
 _CONSTRAINTS = ("roots", "leaves", "required", "forbidden", "tiers", "max_parents")
 _STRUCTURE_PRIOR = ("expert", "penalty", "edge_prior", "sparse")
@@ -84,7 +85,24 @@ def reading(source: Source) -> dict[str, Any]:
         options[name] = {column: syntax.count_or_items(text) for column, text in values.items()}
     if declared := syntax.named("--states", source.states, "IQ=low,high"):
         options["states"] = {name: syntax.items([text]) for name, text in declared.items()}
-    return options
+    return options | _wording(source, options.get("states", {}))
+
+
+def _wording(source: Source, states: dict[str, list[str]]) -> dict[str, Any]:
+    """Return the options that give levels their order, and variables and states their words."""
+    spelt = [text for text in source.ordered or () if "=" in text]
+    levels = syntax.named("--ordered", spelt, "SES=low,high")
+    names = syntax.items(text for text in source.ordered or () if text not in spelt)
+    words = syntax.named("--state-labels", source.state_labels, "Survived=0:died,1:lived")
+    options = {
+        "ordered": [*names, *levels],
+        "states": states | {name: syntax.items([text]) for name, text in levels.items()},
+        "labels": syntax.named("--labels", source.labels, "'PE=Encouraged by parents'"),
+        "state_labels": {name: syntax.state_words(text) for name, text in words.items()},
+    }
+    if twice := sorted(levels.keys() & states.keys()):
+        raise BnpostError(f"--states and --ordered both list the states of {twice[0]!r}. Keep one.")
+    return {name: value for name, value in options.items() if value}
 
 
 def learning(source: Source) -> dict[str, Any]:
@@ -104,7 +122,8 @@ def _learned(source: Source, vet: Vet) -> bp.Posterior:
     data = bp.read_cases(source.data, **how) if how else source.data
     cases = cases_for(data, options["prior"].declared())
     vet(cases.domain)
-    return bp.fit(data=cases, **options) if source.structure else bp.learn(cases, **options)
+    with progress.task("Learning"):
+        return bp.fit(data=cases, **options) if source.structure else bp.learn(cases, **options)
 
 
 def _refuse(source: Source, names: Iterable[str], why: str) -> None:

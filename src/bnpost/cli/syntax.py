@@ -41,6 +41,14 @@ def named(flag: str, texts: Texts, example: str) -> dict[str, str]:
     return found
 
 
+def state_words(text: str) -> dict[str, str]:
+    """Read ``0:died, 1:lived``. A state may hold colons, and its words may not."""
+    pairs = [item.rpartition(":") for item in items([text])]
+    if not all(state.strip() and words.strip() for state, _, words in pairs):
+        raise BnpostError(f"--state-labels takes NAME=STATE:WORDS,STATE:WORDS, not {text!r}.")
+    return {state.strip(): words.strip() for state, _, words in pairs}
+
+
 def count_or_items(text: str) -> int | list[str]:
     """Read ``4`` as a number of things, and ``a,b`` or ``4,`` as a list of them."""
     return int(text) if text.strip().isdecimal() else items([text])

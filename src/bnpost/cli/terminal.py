@@ -10,8 +10,16 @@ from typing import Any
 
 import typer
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.progress import (
+    BarColumn,
+    Progress,
+    TaskProgressColumn,
+    TextColumn,
+    TimeElapsedColumn,
+    TimeRemainingColumn,
+)
 
+from bnpost.cli.log import Log
 from bnpost.core import progress
 from bnpost.core.errors import BnpostError, BnpostWarning
 
@@ -20,7 +28,7 @@ INTERRUPTED = 130
 
 
 class _Terminal:
-    """Shows bars on a terminal. Anywhere else, such as in a log, it names each task once."""
+    """Shows bars on a terminal. Anywhere else, such as in a file, it writes lines."""
 
     def __init__(self, options: Collection[str]) -> None:
         self.options = options
@@ -31,6 +39,7 @@ class _Terminal:
             BarColumn(),
             TaskProgressColumn(),
             TimeElapsedColumn(),
+            TimeRemainingColumn(),
             console=self.console,
             transient=True,
             redirect_stdout=False,
@@ -39,7 +48,10 @@ class _Terminal:
     def say(self, text: str) -> None:
         if text not in self.said:
             self.said.add(text)
-            self.console.print(text, soft_wrap=True)
+            self.write(text)
+
+    def write(self, text: str) -> None:
+        self.console.print(text, soft_wrap=True)
 
     def with_flags(self, message: str) -> str:
         """Add the flags for the Python options that a message names, such as ``keep=[...]``."""
@@ -52,10 +64,6 @@ class _Terminal:
 
     @contextmanager
     def task(self, label: str, total: float | None) -> Iterator[progress.Advance]:
-        if not self.console.is_interactive:
-            self.say(f"{label}...")
-            yield lambda steps: None
-            return
         bar = self.bars.add_task(label, total=total)
         self.bars.start()
         try:
@@ -72,8 +80,10 @@ def attended(options: Collection[str] = ()) -> Iterator[None]:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name must not fail a narrow encoding
     terminal = _Terminal(options)
+    log = Log(terminal.write)
+    listener = terminal.task if terminal.console.is_interactive else log.task
     try:
-        with warnings.catch_warnings(), progress.listening(terminal.task):
+        with warnings.catch_warnings(), progress.listening(listener), log.beating():
             warnings.simplefilter("always", BnpostWarning)
             warnings.showwarning = terminal.warning
             yield

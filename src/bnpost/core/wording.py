@@ -1,10 +1,13 @@
 """Write numbers and lists for a reader."""
 
 import math
+import textwrap
+import unicodedata
 from collections.abc import Sequence
 from numbers import Real
 
 _MINUS = str.maketrans("-", "−")
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def is_number(value: object) -> bool:
@@ -23,6 +26,9 @@ def plain(value: object) -> str:
         text = f"{int(number):,}"
     else:
         text = f"{number:,.2f}" if 1e4 <= abs(number) < 1e15 else f"{number:,.6g}"
+        if "e" in text:
+            figures, power = text.split("e")
+            text = f"{figures} × 10{str(int(power)).translate(_RAISED)}"
     return text.replace("inf", "∞").translate(_MINUS)
 
 
@@ -58,3 +64,41 @@ def series(items: Sequence[str], most: int = 6, last: str = "and") -> str:
     """Join items as in ``a, b and c``, and count those past the first few."""
     shown = [*items[:most], f"{len(items) - most:,} more"] if len(items) > most + 1 else items
     return f"{', '.join(shown[:-1])} {last} {shown[-1]}" if len(shown) > 1 else "".join(shown)
+
+
+def rounded(value: float, scale: float) -> str:
+    """Write a number with the decimals that give `scale` two figures."""
+    places = 1 - math.floor(math.log10(scale)) if 0 < scale < math.inf else 0
+    if not -12 < places < 9:
+        return plain(float(f"{value:.3g}"))
+    return f"{round(value, places):z,.{max(places, 0)}f}".translate(_MINUS)
+
+
+def finding(value: object) -> str:
+    """Write what was seen of a variable: a state, a value, a list of states, or an interval."""
+    if isinstance(value, list):
+        return series(list(map(str, value)), last="or")
+    low, high = getattr(value, "left", None), getattr(value, "right", None)
+    if low is None or high is None:
+        return str(value)
+    with_low, with_high = (getattr(value, f"closed_{end}") for end in ("left", "right"))
+    start, end = (str(each).removesuffix(".0") for each in (low, high))
+    if high == math.inf:
+        return f"{start} or more" if with_low else f"over {start}"
+    if low == -math.inf:
+        return f"{end} or less" if with_high else f"under {end}"
+    return f"{'' if with_low else 'over '}{start} to {'' if with_high else 'under '}{end}"
+
+
+def wrapped(text: str, letters: int, most: int) -> list[str]:
+    """Break a text into at most `most` lines, after spaces or underscores where it has any."""
+    if any(unicodedata.east_asian_width(letter) in "WF" for letter in text):
+        letters = round(letters * 0.55)
+    if len(text) <= letters:
+        return [text]
+    # Textwrap breaks only at spaces and hyphens, so a tab stands for a break after an underscore.
+    spaced = " ".join(text.split()).replace("_", "_\t")
+    lines = textwrap.wrap(spaced, letters, expand_tabs=False, replace_whitespace=False) or [""]
+    if len(lines) > most:  # Long names often differ only at their ends.
+        lines[most - 2 : -1] = [lines[most - 2] + "…"]
+    return [line.replace("\t", "") for line in lines]

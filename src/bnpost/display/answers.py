@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from bnpost.core import wording as numbers
-from bnpost.core.domain import Variable
+from bnpost.core.domain import State
 from bnpost.core.errors import warn
-from bnpost.display.page import Bar, Block, Figure, Paragraph, Section, Table
+from bnpost.display.page import Bar, Block, Figure, Paragraph, Row, Section, Table
+from bnpost.display.words import Words
 
 if TYPE_CHECKING:
-    import matplotlib.figure
+    from matplotlib.figure import Figure as Plot
 
 MAX_ROWS = 60
 
@@ -23,67 +24,53 @@ _MEANINGS = {
 }
 
 
-def labels(table: pd.DataFrame) -> list[tuple[str, ...]]:
-    """Return each row's states as text, one for each level of the index."""
-    return [tuple(map(str, key if table.index.nlevels > 1 else [key])) for key in table.index]
-
-
 def largest(table: pd.DataFrame) -> pd.DataFrame:
     """Keep the rows whose first column is largest in size, in their order."""
     size = table.iloc[:, 0].abs().to_numpy()
     return table.iloc[np.sort(np.argsort(-size, kind="stable")[:MAX_ROWS])]
 
 
-def plot(title: str, table: pd.DataFrame, *, change: bool = False) -> "matplotlib.figure.Figure":
+def plot(words: Words, title: str, table: pd.DataFrame, *, change: bool = False) -> "Plot":
     """Draw the value and the interval in each row of `Answer.table` or `Effect.table`."""
     from bnpost.display import charts
 
     if len(shown := largest(table)) < len(table):
         warn(f"The plot shows the largest {len(shown)} of {len(table):,} rows.")
-    names = [
-        ", ".join(f"{name} = {state}" for name, state in zip(table.index.names, row, strict=True))
-        for row in labels(shown)
-    ]
-    return charts.intervals(names, shown.iloc[:, :3].to_numpy(), title, change=change)
+    names = list(map(words.title, table.index.names))
+    labels = [", ".join(map(": ".join, zip(names, row, strict=True))) for row in words.index(shown)]
+    return charts.intervals(labels, shown.iloc[:, :3].to_numpy(), words.text(title), change=change)
 
 
 def answer(
-    title: str,
-    variables: Sequence[Variable],
-    table: pd.DataFrame,
-    level: float,
-    remarks: Sequence[str],
+    words: Words, title: str, table: pd.DataFrame, level: float, remarks: Sequence[str]
 ) -> Section:
-    """Lay out an answer."""
-    return Section(title, [distribution(table, level), *notes(remarks)])
-
-
-def distribution(table: pd.DataFrame, level: float) -> Table:
     """Draw a bar for each row of `Answer.table`."""
     shown = largest(table)
     figures = shown[["probability", "lower", "upper"]].to_numpy().tolist()
-    rows = [(*states, Bar(*each)) for states, each in zip(labels(shown), figures, strict=True)]
+    rows = [(*states, Bar(*each)) for states, each in zip(words.index(shown), figures, strict=True)]
     ranged = bool((table["lower"] < table["upper"]).any())
     last = f"Probability, with its {100 * level:g}% interval" if ranged else "Probability"
-    return Table([*map(str, table.index.names), last], rows, _cut(shown, table))
+    listed = Table([*map(words.title, table.index.names), last], rows, _cut(shown, table))
+    return Section(words.text(title), [listed, *notes(words, remarks)])
 
 
 def effect(
+    words: Words,
     title: str,
-    variables: Sequence[Variable],
     table: pd.DataFrame,
-    baseline: object,
+    baseline: State,
     no_path: float,
     level: float,
     remarks: Sequence[str],
 ) -> Section:
     """Say an effect's largest change in words, and tabulate `Effect.table`."""
-    cause, target = map(str, table.index.names)
+    cause, target = map(words.title, table.index.names)
+    before = words.state(table.index.names[0], baseline)
     shown = largest(table)
     figures = shown[["effect", "lower", "upper"]].to_numpy().tolist()
     rows = [
         (*states, numbers.points(change), f"{numbers.points(lower)} to {numbers.points(upper)}")
-        for states, (change, lower, upper) in zip(labels(shown), figures, strict=True)
+        for states, (change, lower, upper) in zip(words.index(shown), figures, strict=True)
     ]
     header = [f"{cause} set to", target, "Change in points", f"{100 * level:g}% interval"]
     if not (ranged := bool((table["lower"] < table["upper"]).any())):
@@ -93,39 +80,64 @@ def effect(
     if rows:
         chosen, state, change, interval = rows[int(shown["effect"].to_numpy().argmax())]
         text = (
-            f"Setting {cause} to {chosen} instead of {baseline} changes the probability that "
+            f"Setting {cause} to {chosen} instead of {before} changes the probability that "
             f"{target} is {state} by {change} percentage points"
             f"{f' ({interval})' if ranged else ''}. {text}"
         )
+    named = table.index.names[0]
+    heading = words.text(title).replace(f"when {named} is set", f"when {cause} is set")
+    heading = heading.replace(f"against {baseline}", f"against {before}")
     listed = Table(header, [row[: len(header)] for row in rows], _cut(shown, table))
     caption = "Each bar is a change, and a dark line its interval."
-    chart = Figure(plot(title, table, change=True), caption)
-    return Section(title, [Paragraph(text), listed, chart, *notes(remarks)])
+    chart = Figure(plot(words, "", shown, change=True), caption)
+    return Section(heading, [Paragraph(text), Row([listed, chart]), *notes(words, remarks)])
+
+
+def curve(
+    words: Words, title: str, table: pd.DataFrame, drawn: "Plot", remarks: Sequence[str]
+) -> Section:
+    """Show an answer across a variable, with its table folded under it."""
+    chart = Figure(drawn, "The model's answer, with its interval.")
+    listed = Section("The curve as a table", [head(words, table, MAX_ROWS)], folded=True)
+    return Section(words.text(title), [chart, listed, *notes(words, remarks)])
 
 
 def diagnosis(
-    title: str, table: pd.DataFrame, remarks: Sequence[str], *, whole: bool = False
+    words: Words, title: str, table: pd.DataFrame, remarks: Sequence[str], *, whole: bool = False
 ) -> Section:
     """Tabulate a diagnosis, or its most important rows, and say what its columns mean."""
     meanings = [_MEANINGS[name] for name in table.columns if name in _MEANINGS]
-    listed = head(table, len(table)) if whole else head(table)
-    return Section(title, [*map(Paragraph, meanings), listed, *notes(remarks)])
+    if whole:
+        table = table.assign(state=list(map(words.state, table.index, table["state"])))
+    listed = head(words, table, len(table)) if whole else head(words, table)
+    return Section(words.text(title), [*map(Paragraph, meanings), listed, *notes(words, remarks)])
 
 
-def head(frame: pd.DataFrame, rows: int = 15) -> Table:
+def head(words: Words, frame: pd.DataFrame, rows: int = 15) -> Table:
     """Tabulate the top of a frame whose most important rows come first, to three figures."""
-    shown = frame.head(rows).rename(columns=lambda name: str(name).replace("_", " "))
+    shown = frame.head(rows)
+    names = [name for name in frame.index.names if name is not None] and list(frame.index.names)
+    header = [
+        words.title(name) if name in words.variables else str(name or "").replace("_", " ")
+        for name in (*names, *map(str, frame.columns))
+    ]
+    cells = [
+        [_rounded(words, cell) for cell in (*(key if names else ()), *row)]
+        for key, row in zip(words.index(shown), shown.to_numpy(object), strict=True)
+    ]
     caption = f"The first {rows} of {len(frame):,} rows." if len(frame) > rows else ""
-    named = any(name is not None for name in frame.index.names)
-    return Table.of(shown.map(_rounded), caption, index=named)
+    return Table(header, cells, caption)
 
 
-def notes(sentences: Sequence[str]) -> list[Block]:
+def notes(words: Words, sentences: Sequence[str]) -> list[Block]:
     """Put a result's notes in small print."""
-    return [Paragraph(" ".join(sentences), quiet=True)] if sentences else []
+    said = words.notes(sentences)
+    return [Paragraph(" ".join(said), quiet=True)] if said else []
 
 
-def _rounded(cell: object) -> object:
+def _rounded(words: Words, cell: object) -> object:
+    if isinstance(cell, str):
+        return words.text(cell)
     if isinstance(cell, bool | np.bool_):
         return "yes" if cell else "no"
     if isinstance(cell, float):

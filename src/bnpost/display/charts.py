@@ -1,7 +1,4 @@
-"""The report's plots, as Matplotlib figures that pyplot knows nothing of.
-
-Users' names are drawn with `parse_math=False`, or a dollar sign would start a formula.
-"""
+"""Plots of a graph, its edges, an answer and a sampler's chains."""
 
 from collections.abc import Sequence
 from itertools import cycle
@@ -14,11 +11,10 @@ from matplotlib.path import Path
 from matplotlib.ticker import PercentFormatter
 
 from bnpost.core.arrays import Floats
+from bnpost.core.wording import plain, wrapped
+from bnpost.display import canvas
+from bnpost.display.canvas import BLUE, COLOURS, INK, ORANGE, PALE, TEXT
 from bnpost.display.drawing import FONT_SIZE, Curve, Drawing
-
-INK, BLUE, PALE, ORANGE = "#1b2430", "#0b62a4", "#8fc1e6", "#a85400"
-# Okabe and Ito's palette, which stays distinct under colour blindness.
-_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#000000")
 
 
 def graph(drawing: Drawing) -> Figure:
@@ -35,7 +31,7 @@ def graph(drawing: Drawing) -> Figure:
         axes.add_patch(
             FancyBboxPatch(corner, node.width, node.height, shape, fc="#eef5fb", ec=BLUE)
         )
-        _centred(axes, node.x, node.y, node.name, FONT_SIZE - 1, INK)
+        _centred(axes, node.x, node.y, "\n".join(node.lines), FONT_SIZE - 1, INK)
     return figure
 
 
@@ -57,13 +53,14 @@ def _centred(axes: Axes, x: float, y: float, text: str, size: float, colour: str
 
 def edge_matrix(names: Sequence[str], probabilities: Floats) -> Figure:
     """Shade each edge's probability: the row is the parent and the column the child."""
-    side = min(2.8 + 0.17 * len(names), 12)
-    figure = Figure(figsize=(side + 1, side), layout="compressed")
+    texts = [" ".join(wrapped(name, 14, most=2)) if len(name) > 28 else name for name in names]
+    side = min(0.9 + 0.075 * max(map(len, texts)) + max(0.16 * len(names), 1.4), 14)
+    figure = Figure(figsize=(side + 0.9, side), layout="compressed")
     axes = figure.subplots()
     image = axes.imshow(probabilities, cmap="Blues", vmin=0, vmax=1, interpolation="none")
-    size = min(9, 560 / len(names))
-    axes.set_xticks(range(len(names)), names, rotation=90, size=size, parse_math=False)
-    axes.set_yticks(range(len(names)), names, size=size, parse_math=False)
+    size = min(TEXT, 720 / len(names))
+    axes.set_xticks(range(len(names)), texts, rotation=90, size=size, parse_math=False)
+    axes.set_yticks(range(len(names)), texts, size=size, parse_math=False)
     axes.set(xlabel="to", ylabel="from")
     scale = PercentFormatter(1)
     figure.colorbar(image, label="probability of the arrow", format=scale, shrink=min(1, 4 / side))
@@ -72,52 +69,41 @@ def edge_matrix(names: Sequence[str], probabilities: Floats) -> Figure:
 
 def intervals(labels: Sequence[str], values: Floats, title: str, *, change: bool = False) -> Figure:
     """Draw a bar and an interval for each label. `values` has the columns value, lower, upper."""
-    figure = Figure(figsize=(6.4, 1.2 + 0.3 * len(labels)), layout="constrained")
-    axes = figure.subplots()
-    rows, (value, lower, upper) = np.arange(len(labels)), values.T * (100 if change else 1)
-    axes.barh(rows, value, 0.62, color=np.where(value < 0, "#f0c28a", PALE).tolist())
-    axes.hlines(rows, lower, upper, color=INK, lw=2)
-    axes.set_yticks(rows, labels, parse_math=False)
-    axes.set_ylim(len(labels) - 0.4, -0.6)
-    axes.set_title(title, loc="left", size=11, parse_math=False)
-    axes.spines[["top", "right"]].set_visible(False)
+    across = "change in probability, in percentage points" if change else "probability"
+    figure, axes, places = canvas.rows(labels, across, title)
+    value, lower, upper = values.T * (100 if change else 1)
+    axes.barh(places, value, 0.7, color=np.where(value < 0, "#f0c28a", PALE).tolist())
+    axes.hlines(places, lower, upper, color=INK, lw=2)
     if change:
-        axes.axvline(0, color=INK, lw=0.8)
-        axes.set_xlabel("change in probability, in percentage points")
+        axes.vlines(np.zeros(len(places)), places - 0.4, places + 0.4, color=INK, lw=0.8)
     else:
-        axes.set(xlim=(0, 1), xlabel="probability")
+        axes.set_xlim(0, 1)
         axes.xaxis.set_major_formatter(PercentFormatter(1))
     return figure
 
 
 def sensitivity(edges: Sequence[str], sizes: Sequence[float], probabilities: Floats) -> Figure:
     """Draw each edge's probability against the prior's equivalent sample size."""
-    figure = Figure(figsize=(7.5, 3.6), layout="constrained")
-    axes = figure.subplots()
-    styles = zip(probabilities, cycle(_COLOURS), cycle("os^Dv<>"))
+    figure, axes = canvas.blank(2.4 + sum(0.35 if len(edge) > 38 else 0.2 for edge in edges))
+    styles = zip(probabilities, cycle(COLOURS), cycle("os^Dv<>"))
     lines = [axes.plot(sizes, row, color=c, marker=m, clip_on=False)[0] for row, c, m in styles]
     axes.set(xscale="log", ylim=(0, 1), xlabel="equivalent sample size", ylabel="probability")
-    axes.set_xticks(sizes, [f"{size:g}" for size in sizes])
+    axes.set_xticks(sizes, list(map(plain, sizes)))
     axes.minorticks_off()
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.spines[["top", "right"]].set_visible(False)
     if lines:
-        legend = figure.legend(lines, [""] * len(lines), loc="outside right upper", frameon=False)
-        for text, edge in zip(legend.get_texts(), edges, strict=True):
-            text.set(text=edge, parse_math=False)  # a label that starts with _ would be skipped
+        canvas.legend(figure, lines, edges)
     return figure
 
 
 def chains(names: Sequence[str], traces: Floats) -> Figure:
     """Draw each quantity's path in each chain. `traces` has the axes (quantity, chain, draw)."""
-    figure = Figure(figsize=(7.5, 0.6 + 1.4 * len(names)), layout="constrained")
+    figure = Figure(figsize=(canvas.WIDTH, 0.5 + 1.5 * len(names)), layout="constrained")
     panels = figure.subplots(len(names), sharex=True, squeeze=False)[:, 0]
-    shown = np.arange(0, traces.shape[2], max(traces.shape[2] // 400, 1))
+    shown = np.arange(0, traces.shape[2], max(traces.shape[2] // 300, 1))
     for axes, name, paths in zip(panels, names, traces, strict=True):
-        axes.set_prop_cycle(color=_COLOURS)
+        canvas.styled(axes).set_prop_cycle(color=COLOURS)
         axes.plot(shown, paths[:, shown].T, lw=0.6, alpha=0.8)
-        axes.set_title(name, loc="left", size=10, parse_math=False)
-        axes.ticklabel_format(useOffset=False)
-        axes.spines[["top", "right"]].set_visible(False)
+        axes.set_title(canvas.fitted(name, 38), loc="left", size=TEXT, parse_math=False)
     panels[-1].set_xlabel("draw")
     return figure

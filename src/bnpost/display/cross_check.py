@@ -1,7 +1,7 @@
 """Lay out a cross-check."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import Any
 
@@ -13,6 +13,7 @@ from bnpost.core import wording as numbers
 from bnpost.display import answers, page
 from bnpost.display.page import Block, Box, Figure, Paragraph, Section, Tone
 from bnpost.display.samples import Samples
+from bnpost.display.words import Words
 
 _TONES: dict[str, Tone] = {"agree": "good", "inconclusive": "doubt", "disagree": "bad"}
 
@@ -28,6 +29,7 @@ class Update:
 
 
 def section(
+    words: Words,
     verdict: str,
     summary: str,
     overview: pd.DataFrame,
@@ -36,25 +38,40 @@ def section(
     notes: Sequence[str],
 ) -> Section:
     """Give the verdict and its grounds."""
-    from bnpost.display import densities
-
     method = (
         "bnpost works out its results by formula. The cross-check gives the same prior and cases "
-        "to other programs, which get there another way, and compares the two."
+        "to other programs, which get there another way, and compares the two. It tests the "
+        "arithmetic, and not whether the model suits the cases."
     )
     blocks: list[Block] = [
-        Box(f"Verdict: {verdict}", [Paragraph(summary)], _TONES[verdict]),
+        Box(f"Verdict: {verdict}", [Paragraph(words.note(summary))], _TONES[verdict]),
         Paragraph(method),
     ]
     if len(table):
-        caption = "What the sampler drew, with the claimed distribution over it. They should match."
         worst = table.sort_values("z", key=abs, ascending=False, kind="stable")
+        listed = answers.head(words, worst, 30)
         blocks += [
-            answers.head(overview),
-            Figure(densities.overlays(samples), caption),
-            Section("The comparisons that differ most", [answers.head(worst, 30)], folded=True),
+            answers.head(words, overview),
+            *_plots([replace(each, name=words.text(each.name)) for each in samples]),
+            Section("The comparisons that differ most", [listed], folded=True),
         ]
-    return Section("The cross-check", [*blocks, *answers.notes(notes)])
+    return Section("The cross-check", [*blocks, *answers.notes(words, notes)])
+
+
+def _plots(samples: Sequence[Samples]) -> Iterator[Block]:
+    from bnpost.display import sample_plots
+
+    if samples:
+        forest = "The claim beside the sampler, for some of the probabilities. They should match."
+        density = "What the sampler drew of the first, with the claimed distribution over it."
+        ranks = "A line for each of the sampler's chains. If they agree, they stay in the band."
+        yield page.Grid(
+            [
+                Figure(sample_plots.forest(samples), forest),
+                Figure(sample_plots.densities(samples[:1]), density),
+                Figure(sample_plots.ranks(samples[:1]), ranks),
+            ]
+        )
 
 
 def whole(

@@ -6,14 +6,17 @@ layout depends on no font. The page and Matplotlib then draw the same geometry.
 
 import math
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
+
+from bnpost.core.wording import wrapped
 
 Point = tuple[float, float]
 
 FONT_SIZE = 14
-_BOX_HEIGHT = 30
+LINE_HEIGHT = 17
+_LETTERS = 18  # in a line of a name
 _COLUMN = 760  # a graph wider than this is also tried from left to right
 _MARGIN = 6
 _POINTS_PER_INCH = 72
@@ -27,20 +30,16 @@ class Link:
 
     parent: str
     child: str
-    strength: float = 1.0  # from 0 to 1; it sets the line's weight
+    strength: float = 0.3  # from 0 to 1; it sets the line's weight
     directed: bool = True  # False draws no arrowhead
     label: str = ""
     text: str = ""  # shown on hover, and read out
+    doubtful: bool = False  # whether it is more likely absent than present
 
     @property
     def width(self) -> float:
         """The weight of the line."""
-        return round(0.7 + 1.5 * self.strength, 2)
-
-    @property
-    def doubtful(self) -> bool:
-        """Whether the link is more likely absent than present."""
-        return self.strength < 0.5
+        return round(0.7 + 3.3 * self.strength, 2)
 
 
 @dataclass(frozen=True)
@@ -48,6 +47,7 @@ class Node:
     """A variable's box, by its centre."""
 
     name: str
+    lines: tuple[str, ...]
     x: float
     y: float
     width: float
@@ -74,41 +74,45 @@ class Drawing:
     curves: tuple[Curve, ...]
 
 
-def draw(variables: Sequence[str], links: Sequence[Link | tuple[str, str]]) -> Drawing:
+def draw(
+    variables: Sequence[str],
+    links: Sequence[Link | tuple[str, str]],
+    titles: Mapping[str, str] | None = None,
+) -> Drawing:
     """Lay a graph out downwards, or rightwards if that makes a wide one narrower."""
     every = [link if isinstance(link, Link) else Link(*link) for link in links]
     linked = {name for link in every for name in (link.parent, link.child)}
-    joined = [name for name in variables if name in linked]
+    boxes = [_box(name, (titles or {}).get(name, name)) for name in variables]
+    joined = [box for box in boxes if box.name in linked]
     drawing = _laid_out(joined, every, "TB") if every else Drawing(0, 0, (), ())
     if drawing.width > _COLUMN:
         drawing = min(drawing, _laid_out(joined, every, "LR"), key=lambda each: each.width)
-    return _shelved(drawing, [name for name in variables if name not in linked])
+    return _shelved(drawing, [box for box in boxes if box.name not in linked])
 
 
-def _shelved(drawing: Drawing, alone: Sequence[str]) -> Drawing:
+def _shelved(drawing: Drawing, alone: Sequence[Node]) -> Drawing:
     """Add the variables that no link touches in rows below: Graphviz would make one long row."""
     nodes, width, height = list(drawing.nodes), drawing.width, drawing.height
-    x = math.inf
-    for name in alone:
-        box = _box_width(name)
-        if x + box > max(drawing.width, _COLUMN / 2):
-            x, height = _MARGIN, height + _BOX_HEIGHT + 2 * _MARGIN
-        nodes.append(Node(name, x + box / 2, height - _MARGIN - _BOX_HEIGHT / 2, box, _BOX_HEIGHT))
-        width = max(width, x + box + _MARGIN)
-        x += box + 2 * _MARGIN
+    x, shelf = math.inf, max((box.height for box in alone), default=0)
+    for box in alone:
+        if x + box.width > max(drawing.width, _COLUMN / 2):
+            x, height = _MARGIN, height + shelf + 2 * _MARGIN
+        nodes.append(replace(box, x=x + box.width / 2, y=height - _MARGIN - shelf / 2))
+        width = max(width, x + box.width + _MARGIN)
+        x += box.width + 2 * _MARGIN
     return Drawing(width, height, tuple(nodes), drawing.curves)
 
 
-def _laid_out(variables: Sequence[str], links: Sequence[Link], direction: str) -> Drawing:
+def _laid_out(boxes: Sequence[Node], links: Sequence[Link], direction: str) -> Drawing:
     import pygraphviz
 
-    ids = {name: str(i) for i, name in enumerate(variables)}
+    ids = {box.name: str(i) for i, box in enumerate(boxes)}
     graph = pygraphviz.AGraph(directed=True, strict=False, rankdir=direction)
-    graph.graph_attr.update(nodesep=0.2, ranksep=0.4, nslimit=20)
+    graph.graph_attr.update(nodesep=0.2, ranksep=0.4, nslimit=20, nslimit1=20)
     graph.node_attr.update(shape="box", label="", fixedsize=True)
-    for name, node in ids.items():
-        inches = (_box_width(name) / _POINTS_PER_INCH, _BOX_HEIGHT / _POINTS_PER_INCH)
-        graph.add_node(node, width=inches[0], height=inches[1])
+    for box in boxes:
+        inches = (box.width / _POINTS_PER_INCH, box.height / _POINTS_PER_INCH)
+        graph.add_node(ids[box.name], width=inches[0], height=inches[1])
     for key, link in enumerate(links):
         graph.add_edge(
             ids[link.parent],
@@ -121,10 +125,8 @@ def _laid_out(variables: Sequence[str], links: Sequence[Link], direction: str) -
     graph.layout("dot")
     left, bottom, right, top = map(float, graph.graph_attr["bb"].split(","))
     origin = (left - _MARGIN, top + _MARGIN)
-    nodes = tuple(
-        Node(name, *_point(graph.get_node(node).attr["pos"], origin), _box_width(name), _BOX_HEIGHT)
-        for name, node in ids.items()
-    )
+    centres = (_point(graph.get_node(ids[box.name]).attr["pos"], origin) for box in boxes)
+    nodes = tuple(replace(box, x=x, y=y) for box, (x, y) in zip(boxes, centres, strict=True))
     curves = tuple(
         _curve(link, graph.get_edge(ids[link.parent], ids[link.child], str(key)).attr, origin)
         for key, link in enumerate(links)
@@ -133,15 +135,17 @@ def _laid_out(variables: Sequence[str], links: Sequence[Link], direction: str) -
     return Drawing(right - left + 2 * _MARGIN, top - bottom + 2 * _MARGIN, nodes, curves)
 
 
-def _box_width(name: str) -> float:
-    """Guess generously how wide a name is: the reader's font is not known."""
+def _box(name: str, title: str) -> Node:
+    """Wrap a title, and guess generously how wide it is: the reader's font is not known."""
 
     def ems(letter: str) -> float:
         if unicodedata.east_asian_width(letter) in "WF" or letter in "MWmw@%":
             return 1.0
         return 0.72 if letter.isupper() else 0.58
 
-    return round(max(44, 18 + FONT_SIZE * sum(map(ems, name))))
+    lines = tuple(wrapped(title, _LETTERS, most=6))
+    width = max(44, 18 + FONT_SIZE * max(sum(map(ems, line)) for line in lines))
+    return Node(name, lines, 0, 0, round(width), 13 + LINE_HEIGHT * len(lines))
 
 
 def _point(text: str, origin: Point) -> Point:
@@ -157,6 +161,7 @@ def _curve(link: Link, attributes: Any, origin: Point) -> Curve:
         return Curve(link, points, (), label_at)
     tip, (x, y) = points[0], points[-1]
     angle = math.atan2(tip[1] - y, tip[0] - x)
-    dx, dy = -4.2 * math.sin(angle), 4.2 * math.cos(angle)
+    half = 3.4 + link.width / 2
+    dx, dy = -half * math.sin(angle), half * math.cos(angle)
     corners = ((round(x + side * dx, 1), round(y + side * dy, 1)) for side in (1, -1))
     return Curve(link, points[1:], (tip, *corners), label_at)

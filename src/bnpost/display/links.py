@@ -1,13 +1,14 @@
 """Lay out what is known of the structure: the graph, its links, and the leading structures."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from bnpost.core import wording as numbers
 from bnpost.display.drawing import Link
-from bnpost.display.page import Bar, Block, Graph, Paragraph, Row, Section, Table
+from bnpost.display.page import Bar, Block, Graph, Paragraph, Section, Table
+from bnpost.display.words import Words
 
 MAX_DRAWN_VARIABLES = 300
 MAX_DRAWN_LINKS = 600
@@ -16,9 +17,16 @@ LEAST_LISTED = 0.05
 _LEAST_DRAWN = 0.2
 _FEW_LINKS = 25  # up to here a graph has room for unlikely links
 _ALL_LABELLED = 8
-_BESIDE = 14
+_LINKS_EACH = 1.5  # for each variable, in a crowded graph
 _ALMOST_ONE = 1 - 1e-9  # rounding and draws reach 1, but data make nothing certain
 _CLEAR_MAJORITY = 0.8
+
+_SIGNS = {1: "rise together", -1: "move opposite ways"}
+
+INFERRED = (
+    "An arrowhead that rests on the pattern of links alone assumes that nothing outside the table "
+    "affects two of its variables, and that no link was missed. It is no evidence of cause."
+)
 
 Edge = tuple[str, str]
 
@@ -32,6 +40,9 @@ class Pair:
     forward: float
     backward: float
     oriented: bool  # False if an equivalent structure has the edge reversed
+    strength: float = 0.15
+    sign: int = 0
+    fixed: bool = False  # whether a constraint or an experiment bears on the direction
 
     @property
     def probability(self) -> float:
@@ -44,56 +55,84 @@ class Pair:
         return self.oriented and self.forward >= _CLEAR_MAJORITY * self.probability
 
     @property
-    def name(self) -> str:
-        """The link as text."""
-        return f"{self.parent} {'→' if self.settled else '—'} {self.child}"
+    def ground(self) -> str:
+        """What the direction rests on."""
+        if not self.settled:
+            return "cannot tell"
+        return "a constraint or an experiment" if self.fixed else "the pattern of links alone"
+
+    @property
+    def weight(self) -> float:
+        """How heavy its line is, from 0 to 1. The root keeps weak links apart."""
+        return float(self.strength**0.5)
+
+    def name(self, words: Words) -> str:
+        """Write the link."""
+        return (
+            f"{words.title(self.parent)} {'→' if self.settled else '—'} {words.title(self.child)}"
+        )
 
 
-def learned_graph(variables: Sequence[str], pairs: Sequence[Pair]) -> Graph:
-    """Draw the probable links. A crowded graph leaves out those more likely absent than not."""
+def learned_graph(words: Words, variables: Sequence[str], pairs: Sequence[Pair]) -> Graph:
+    """Draw the probable links. A crowded graph leaves out the unlikely ones, then the weak."""
     least = _LEAST_DRAWN if sum(p.probability >= _LEAST_DRAWN for p in pairs) <= _FEW_LINKS else 0.5
-    drawn = [pair for pair in pairs if pair.probability >= least]
-    links = [_link(pair, labelled=len(drawn) <= _ALL_LABELLED) for pair in drawn]
-    caption = f"Every direct link that is at least {least:.0%} probable, with its probability."
-    if not all(link.label for link in links):
-        caption += " A link with no number is above 99%."
+    likely = [pair for pair in pairs if pair.probability >= least]
+    room = max(_FEW_LINKS, round(_LINKS_EACH * len(variables)))
+    drawn = sorted(likely, key=lambda pair: -round(pair.strength * pair.probability, 6))[:room]
+    links = [_link(words, pair, labelled=len(drawn) <= _ALL_LABELLED) for pair in drawn]
+    which = "Every direct link that is"
+    if len(drawn) < len(likely):
+        which = f"The {len(drawn):,} strongest of the {len(likely):,} direct links that are"
+    caption = f"{which} at least {least:.0%} probable. The thicker a line, the stronger the link. "
+    caption += "A number is the probability that the link is there at all"
+    caption += "." if all(link.label for link in links) else "; a link with none is above 99%."
     if any(link.doubtful for link in links):
         caption += " A dashed link is more likely absent than present."
     if not all(link.directed for link in links):
         caption += (
             " An orange line with no arrowhead is a link whose direction the data cannot tell."
         )
-    return Graph(variables, links, caption)
+    if any(pair.settled and not pair.fixed for pair in drawn):
+        caption += f" {INFERRED}"
+    return Graph(variables, links, caption, _titles(words, variables))
 
 
-def _link(pair: Pair, *, labelled: bool) -> Link:
-    chance = numbers.chance(pair.probability)
-    forward, backward = numbers.chance(pair.forward), numbers.chance(pair.backward)
-    text = f"{pair.name}: {chance}. From {pair.parent} to {pair.child} {forward}, back {backward}."
+def _link(words: Words, pair: Pair, *, labelled: bool) -> Link:
+    chance, forward, back = map(numbers.chance, (pair.probability, pair.forward, pair.backward))
+    ends = f"{words.title(pair.parent)} to {words.title(pair.child)}"
+    text = f"{pair.name(words)}: {chance}. From {ends} {forward}, back {back}."
+    if pair.sign:
+        text += f" They {_SIGNS[pair.sign]}."
     if not pair.settled:
         text += " The data cannot tell the direction."
     label = chance if labelled or pair.probability <= 0.99 else ""
-    return Link(pair.parent, pair.child, pair.probability, pair.settled, label, text)
+    doubtful = pair.probability < 0.5
+    return Link(pair.parent, pair.child, pair.weight, pair.settled, label, text, doubtful)
 
 
-def fixed_graph(variables: Sequence[str], pairs: Sequence[Pair]) -> Graph:
+def fixed_graph(words: Words, variables: Sequence[str], pairs: Sequence[Pair]) -> Graph:
     """Draw one structure, and mark the arrows that the data cannot vouch for."""
-    doubt = ". The data cannot tell the direction."
-    links = [
-        Link(p.parent, p.child, 0.6)
-        if p.oriented
-        else Link(p.parent, p.child, 0.6, label="?", text=f"{p.parent} → {p.child}{doubt}")
-        for p in pairs
-    ]
+    links = []
+    for pair in pairs:
+        link = Link(pair.parent, pair.child, pair.weight)
+        ends = f"{words.title(pair.parent)} → {words.title(pair.child)}"
+        text = f"{ends}. The data cannot tell the direction."
+        links.append(link if pair.oriented else replace(link, label="?", text=text))
     caption = "Each variable depends directly on those whose arrows point at it."
+    if len({pair.strength for pair in pairs}) > 1:
+        caption += " The thicker an arrow, the stronger the link."
     if not all(pair.oriented for pair in pairs):
         caption += " The data cannot tell the direction of an arrow with a question mark."
-    return Graph(variables, links, caption)
+    return Graph(variables, links, caption, _titles(words, variables))
 
 
-def plain_graph(variables: Sequence[str], edges: Sequence[Edge]) -> Graph:
+def plain_graph(words: Words, variables: Sequence[str], edges: Sequence[Edge]) -> Graph:
     """Draw a structure about which there is no doubt to show."""
-    return fixed_graph(variables, [Pair(*edge, 1.0, 0.0, oriented=True) for edge in edges])
+    return fixed_graph(words, variables, [Pair(*edge, 1.0, 0.0, oriented=True) for edge in edges])
+
+
+def _titles(words: Words, variables: Sequence[str]) -> dict[str, str]:
+    return {name: words.title(name) for name in variables}
 
 
 def drawable(graph: Graph) -> bool:
@@ -114,72 +153,75 @@ def too_large(graph: Graph) -> str:
     )
 
 
-def graph_with_pairs(graph: Graph, pairs: Sequence[Pair]) -> list[Block]:
-    """Put a small graph beside the table of its links, and fold the table under a large one."""
-    if not pairs:
-        return [picture(graph)]
-    if len(pairs) <= _BESIDE and len(graph.variables) <= _BESIDE:
-        return [Row([graph, _pair_table(pairs)])]
-    return [picture(graph), Section("Every link, as a table", [_pair_table(pairs)], folded=True)]
+def graph_with_pairs(words: Words, graph: Graph, pairs: Sequence[Pair]) -> list[Block]:
+    """Fold the table of its links under a graph."""
+    listed = [Section("Every link, as a table", [_pair_table(words, pairs)], folded=True)]
+    return [picture(graph), *(listed if pairs else [])]
 
 
-def _pair_table(pairs: Sequence[Pair]) -> Block:
+def _pair_table(words: Words, pairs: Sequence[Pair]) -> Block:
     """List the links with their probabilities, which is the graph as text."""
     rows = [
         (
-            pair.name,
+            pair.name(words),
             Bar(min(pair.probability, _ALMOST_ONE)),
-            "clear" if pair.settled else "cannot tell",
+            ", ".join([f"{pair.strength:.2f}", *([_SIGNS[pair.sign]] if pair.sign else [])]),
+            pair.ground,
             numbers.chance(pair.forward),
             numbers.chance(pair.backward),
         )
         for pair in pairs[:MAX_LISTED_LINKS]
     ]
-    header = ["Link", "Probability", "Direction", "As written", "Reversed"]
+    header = [
+        "Link",
+        "Probability",
+        "Strength, 0 to 1",
+        "Direction rests on",
+        "As written",
+        "Reversed",
+    ]
     caption = f"The links with a probability of {LEAST_LISTED:.0%} or more."
     if len(rows) < len(pairs):
         caption += f" These are the first {len(rows):,} of {len(pairs):,}."
     return Table(header, rows, caption)
 
 
-def parent_table(variables: Sequence[str], edges: Sequence[Edge]) -> Block:
+def parent_table(words: Words, variables: Sequence[str], edges: Sequence[Edge]) -> Block:
     """List each variable's parents, which is one structure as text."""
     parents: dict[str, list[str]] = {name: [] for name in variables}
     for parent, child in edges:
-        parents[child].append(parent)
-    rows = [(name, ", ".join(each) or "nothing") for name, each in parents.items()]
+        parents[child].append(words.title(parent))
+    rows = [(words.title(name), ", ".join(each) or "nothing") for name, each in parents.items()]
     table = Table(["Variable", "Depends directly on"], rows)
     return Section("The graph as a table", [table], folded=True)
 
 
-def leading(structures: pd.DataFrame) -> Table:
+def leading(words: Words, structures: pd.DataFrame) -> Table:
     """Tabulate `Posterior.structures`, each as its difference from the first."""
     best = structures["edges"].iloc[0]
     columns = (structures[name] for name in ("edges", "log_evidence", "probability"))
     rows = [
-        (rank, _share(share), round(evidence, 2), _difference(edges, best))
+        (
+            rank,
+            numbers.percent(min(max(share, 1e-9), _ALMOST_ONE)),
+            round(evidence, 2),
+            _difference(words, edges, best),
+        )
         for rank, (edges, evidence, share) in enumerate(zip(*columns, strict=True), 1)
     ]
     caption = (
         "The log evidence says how well a structure foretold the cases: higher is better. "
-        "Structures that state the same independences may tie."
+        "Graphs that differ only in directions that the data leave open make one pattern of "
+        "links, whose probability is the sum of theirs."
     )
     return Table(
-        ["Rank", "Probability", "Log evidence", "Difference from the first"], rows, caption
+        ["Rank", "Probability of this one graph", "Log evidence", "Difference from the first"],
+        rows,
+        caption,
     )
 
 
-def _share(probability: float) -> str:
-    if probability == 0:  # too small for a float
-        return "about 0"
-    return (
-        numbers.percent(min(probability, _ALMOST_ONE))
-        if probability > 1e-6
-        else f"{probability:.2e}"
-    )
-
-
-def _difference(edges: Sequence[Edge], best: Sequence[Edge]) -> str:
+def _difference(words: Words, edges: Sequence[Edge], best: Sequence[Edge]) -> str:
     ours, theirs = set(edges), set(best)
     changes = {
         "reverses": [(a, b) for a, b in best if (b, a) in ours],
@@ -187,7 +229,7 @@ def _difference(edges: Sequence[Edge], best: Sequence[Edge]) -> str:
         "drops": [(a, b) for a, b in best if not {(a, b), (b, a)} & ours],
     }
     parts = (
-        f"{verb} {numbers.series([f'{a} → {b}' for a, b in changed], most=4)}"
+        f"{verb} {numbers.series([' → '.join(map(words.title, e)) for e in changed], most=4)}"
         for verb, changed in changes.items()
         if changed
     )

@@ -6,17 +6,18 @@ Every string in a block is plain text: the template escapes it.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 from bnpost.core import wording as numbers
 from bnpost.core.domain import Domain
 from bnpost.core.errors import BnpostError
 from bnpost.core.files import PathLike, as_path, write_atomically
-from bnpost.display.drawing import Link, draw
+from bnpost.display.drawing import Drawing, Link, draw
 from bnpost.display.images import Image, embed
+from bnpost.display.words import word
 
 if TYPE_CHECKING:
     import jinja2
@@ -54,6 +55,17 @@ class Formula:
 
     text: str
 
+    @property
+    def terms(self) -> list[str]:
+        """The parts between which a line may break: none ends inside brackets or at a sign."""
+        terms, depth = [""], 0
+        for piece in self.text.split():
+            terms[-1] += f" {piece}"
+            depth += piece.count("(") - piece.count(")")
+            if depth == 0 and any(map(str.isalnum, piece)) and piece != "Σ":
+                terms.append("")
+        return [term.strip() for term in terms if term]
+
 
 @dataclass(frozen=True)
 class Code:
@@ -72,8 +84,18 @@ class Bar:
 
 
 @dataclass(frozen=True)
+class Gap:
+    """A table cell that draws the way from one answer to another, on a scale from 0 to 1."""
+
+    text: str
+    interval: str
+    start: float
+    end: float
+
+
+@dataclass(frozen=True)
 class Table:
-    """Rows of cells. A cell is a `Bar`, a number, or anything else, which is shown as text."""
+    """Rows of cells. A cell is a `Bar`, a `Gap`, a number, or else shown as text."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
@@ -93,6 +115,19 @@ class Table:
         columns = range(len(self.header))
         return [any(numbers.is_number(row[i]) for row in self.rows) for i in columns]
 
+    @property
+    def least_width(self) -> int:
+        """Guess how many pixels it needs, with its text wrapped."""
+
+        def letters(cell: object) -> int:
+            if isinstance(cell, Bar | Gap):
+                return 13
+            text = numbers.plain(cell)
+            return min(max(map(len, text.split()), default=0), 24) if len(text) <= 28 else 20
+
+        columns = zip(self.header, *self.rows, strict=True)
+        return sum(14 + 8 * max(map(letters, column)) for column in columns)
+
 
 def _labels(level: pd.Index) -> list[str]:
     return [str(label) for label in level]
@@ -105,7 +140,7 @@ class Figure:
     figure: matplotlib.figure.Figure
     caption: str
 
-    @property
+    @cached_property
     def image(self) -> Image:
         """The picture as it goes into the page."""
         return embed(self.figure)
@@ -118,14 +153,22 @@ class Graph:
     variables: Sequence[str]
     links: Sequence[Link | tuple[str, str]]
     caption: str
+    titles: Mapping[str, str] = field(default_factory=dict)
+    searchable: bool = False
+
+    @cached_property
+    def drawing(self) -> Drawing:
+        """Where everything goes."""
+        return draw(self.variables, self.links, self.titles)
 
 
 @dataclass(frozen=True)
 class Panel:
-    """The place where a reader puts questions to the model, which `assets/ask.js` answers."""
+    """The place where a reader puts questions to the model, which the script `engine` answers."""
 
     domain: Domain
     model: Mapping[str, object]
+    engine: str
 
 
 @dataclass(frozen=True)
@@ -140,6 +183,13 @@ class Box:
 @dataclass(frozen=True)
 class Row:
     """Blocks side by side where the page is wide enough."""
+
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Blocks in as many equal columns as the page has room for."""
 
     blocks: Sequence[Block]
 
@@ -165,8 +215,12 @@ Block = (
     | Panel
     | Box
     | Row
+    | Grid
     | Section
 )
+
+
+_Block = TypeVar("_Block", bound=Block)
 
 
 def render(title: str, blocks: Sequence[Block], *, subtitle: str = "") -> str:
@@ -180,7 +234,7 @@ def render(title: str, blocks: Sequence[Block], *, subtitle: str = "") -> str:
         subtitle=subtitle,
         opening=blocks[:first],
         body=blocks[first:],
-        asks=any(isinstance(block, Panel) for block in _walk(blocks)),
+        scripts=list(dict.fromkeys(_scripts(blocks))),
     )
 
 
@@ -204,10 +258,25 @@ def fragment(blocks: Sequence[Block]) -> str:
     return _template("fragment.html").render(body=blocks)
 
 
+def prepared(block: _Block) -> _Block:
+    """Draw a block's pictures now, so that rendering it is quick and cannot fail on them."""
+    for each in _walk([block]):
+        _ = each.image if isinstance(each, Figure) else isinstance(each, Graph) and each.drawing
+    return block
+
+
+def _scripts(blocks: Sequence[Block]) -> Iterator[str]:
+    for block in _walk(blocks):
+        if isinstance(block, Panel):
+            yield from ("find.js", block.engine, "ask.js")
+        elif isinstance(block, Graph) and block.searchable:
+            yield "find.js"
+
+
 def _walk(blocks: Sequence[Block]) -> Iterator[Block]:
     for block in blocks:
         yield block
-        if isinstance(block, Section | Box | Row):
+        if isinstance(block, Section | Box | Row | Grid):
             yield from _walk(block.blocks)
 
 
@@ -222,5 +291,5 @@ def _template(name: str) -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(draw=draw, numbers=numbers, kind=lambda block: type(block).__name__)
+    environment.globals.update(word=word, numbers=numbers, kind=lambda block: type(block).__name__)
     return environment.get_template(name)

@@ -10,6 +10,7 @@ from bnpost.core import wording as numbers
 from bnpost.core.arrays import Floats, Ints
 from bnpost.core.domain import Domain, Variable
 from bnpost.display.page import Bar, Paragraph, Section, Table
+from bnpost.display.words import word
 
 MAX_COLUMNS = 40
 _CELLS_LEFT_OPEN = 150
@@ -47,13 +48,16 @@ def section(excerpts: Sequence[Excerpt], level: float | None) -> Section:
 
 
 def _table(excerpt: Excerpt, folded: bool) -> Section:
-    parents, name = excerpt.parents, excerpt.variable.name
-    states = excerpt.variable.states[:MAX_COLUMNS]
+    parents, name = excerpt.parents, excerpt.variable.title
+    states = [word(excerpt.variable, state) for state in excerpt.variable.states[:MAX_COLUMNS]]
     shape = [len(parent.states) for parent in parents]
-    header = [*(parent.name for parent in parents), *(f"{name} = {state}" for state in states)]
+    header = [*(parent.title for parent in parents), *(f"{name} = {state}" for state in states)]
     rows: list[list[object]] = [
         [
-            *(str(p.states[i]) for p, i in zip(parents, np.unravel_index(row, shape), strict=True)),
+            *(
+                word(p, p.states[i])
+                for p, i in zip(parents, np.unravel_index(row, shape), strict=True)
+            ),
             *(Bar(*figures) for figures in values[:MAX_COLUMNS].tolist()),
         ]
         for row, values in zip(excerpt.rows, excerpt.values, strict=True)
@@ -62,7 +66,7 @@ def _table(excerpt: Excerpt, folded: bool) -> Section:
         header.insert(len(parents), "Cases")
         for cells, cases in zip(rows, excerpt.cases.tolist(), strict=True):
             cells.insert(len(parents), round(cases, 1))
-    given = f", given {numbers.series([parent.name for parent in parents])}" if parents else ""
+    given = f", given {numbers.series([parent.title for parent in parents])}" if parents else ""
     table = Table(header, rows, _left_out(excerpt, math.prod(shape)))
     return Section(name + given, [table], folded)
 

@@ -90,9 +90,9 @@ def _causes() -> Section:
             ),
             code,
             Table(
-                ["cases", "from Smoking to Cough", "from Cough to Smoking"],
-                [[name, *(Bar(each.no_path) for each in pair)] for name, pair in found.items()],
-                "The probability that there is no causal path",
+                ["cases", "smoking causes coughing", "coughing causes smoking"],
+                [[name, *(Bar(1 - each.no_path) for each in pair)] for name, pair in found.items()],
+                "The probability of each claim",
             ),
         ],
     )
@@ -115,6 +115,7 @@ def _knowledge(truth: bp.Network, seed: int) -> Section:
     curves = {str(name): column.to_numpy() for name, column in errors.items()}
     figure = densities.lines(errors.index.to_numpy(), curves, "cases", "wrong or missing arrows")
     figure.axes[0].set(xscale="log", ylim=(0, None))
+    figure.axes[0].xaxis.set_major_formatter("{x:,.0f}")
     return Section(
         "Expert knowledge with data",
         [

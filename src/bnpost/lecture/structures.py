@@ -101,7 +101,11 @@ def _selected(post: bp.Posterior, seed: int) -> dict[str, tuple[bp.Answer, bp.An
 def _selection(code: Code, cases: bp.Cases, post: bp.Posterior) -> Section:
     leading = post.structures(2)
     graphs = [
-        Graph(post.variables, edges, f"Log evidence {plain(evidence)}; probability {share:.3g}.")
+        Graph(
+            post.variables,
+            edges,
+            f"Log evidence {plain(evidence)}; probability {plain(float(f'{share:.3g}'))}.",
+        )
         for edges, evidence, share in leading[["edges", "log_evidence", "probability"]].to_numpy()
     ]
     selecting, answers = run(_selected, post, post.seed)

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from bnpost.core.cases import Cases
-from bnpost.core.domain import Domain
+from bnpost.core.domain import Domain, Variable
 from bnpost.core.knowledge import Constraints, StructurePrior
 from bnpost.core.wording import counted, plain, series
 from bnpost.display.page import Block, Facts, Figure, Items, Paragraph, Section, Table
+from bnpost.display.words import Words, word
 from bnpost.families.state import Diagnostics, PosteriorState
 
 _LIBRARIES = ("bnpost", "numpy", "scipy", "pandas", "numba", "pgmpy", "pymc", "arviz-stats")
@@ -25,27 +26,62 @@ _KINDS = {"states": "variable", "binned": "variable, cut into ranges", "hidden":
 _WORST = 8
 
 
-def data(state: PosteriorState) -> list[Block]:
-    """Describe the table that was learned from, without any of its rows."""
-    text = f"{counted(state.n, 'case')}. This report holds counts and probabilities, and no rows."
-    blocks = [variables(state.domain)] if state.cases is None else columns(state.cases)
-    return [Paragraph(text), *blocks]
+def subtitle(state: PosteriorState) -> str:
+    """Say what kind of model this is, and what it was learned from."""
+    kind = "tables" if state.setup.prior.tabular else "regressions"
+    cases = counted(round(state.n, 1), "case")
+    if state.cases is not None and state.cases.weight_total is not None:
+        cases = f"weighted cases that are worth {state.n:,.0f}"
+    size = counted(len(state.domain), "variable")
+    return f"A Bayesian network of {kind} over {size}, learned from {cases}"
 
 
-def columns(cases: Cases) -> list[Block]:
+def is_cut(state: PosteriorState, variable: Variable) -> bool:
+    """Say whether the model sees only the range that a value lies in."""
+    return variable.bins is not None and (state.setup.prior.tabular or not variable.numeric)
+
+
+def method_notes(state: PosteriorState) -> list[str]:
+    """Return the notes that are not about reading the table."""
+    reading = state.cases.notes if state.cases else []
+    return [note for note in state.learned.notes if note not in reading]
+
+
+def data(words: Words, state: PosteriorState) -> list[Block]:
     """Say what became of each column, and list every decision that was made in reading."""
-    rows = [
-        (name, _KINDS.get(kind, kind), *(None if pd.isna(n) else n for n in counts), detail)
-        for name, kind, *counts, detail in cases.summary().itertuples()
-    ]
+    text = "This report holds counts and probabilities, and no rows of the data."
+    if (cases := state.cases) is None:
+        return [Paragraph(text), variables(state.domain)]
+    rows = []
+    for name, kind, *counts, detail in cases.summary().itertuples():
+        used = _KINDS.get(kind, kind)
+        if variable := words.variables.get(name):
+            name, detail = _named(variable), _states(variable)
+            used = (
+                "number, shown in ranges" if variable.bins and not is_cut(state, variable) else used
+            )
+        elif detail:
+            detail = words.note(detail) or "on request"
+        rows.append((name, used, *(None if pd.isna(n) else round(n) for n in counts), detail))
     table = Table(["Column", "Used as", "States", "Blank cells", "Detail"], rows)
-    return [table, *([Items(cases.notes)] if cases.notes else [])]
+    notes = words.notes(note for note in cases.notes if note in state.learned.notes)
+    return [Paragraph(text), table, *([Items(notes)] if notes else [])]
 
 
 def variables(domain: Domain) -> Table:
     """List each variable's states."""
-    rows = [(name, series(list(map(str, each)), most=20)) for name, each in domain.states().items()]
-    return Table(["Variable", "States"], rows)
+    declared = (domain.variables[v] for v in domain.declared)
+    return Table(["Variable", "States"], [(_named(each), _states(each)) for each in declared])
+
+
+def _named(variable: Variable) -> str:
+    return f"{variable.title} ({variable.name})" if variable.label else variable.name
+
+
+def _states(variable: Variable) -> str:
+    states = [word(variable, state) for state in variable.states[:21]]
+    more = len(variable.states) - len(states)
+    return ", ".join(states) + (f" and {more:,} more" if more else "")
 
 
 def assumptions(state: PosteriorState, notes: Sequence[str]) -> Section:
@@ -79,7 +115,7 @@ def _assumed(cases: Cases | None) -> Iterator[str]:
         )
 
 
-def sampler(diagnostics: Diagnostics) -> Section:
+def sampler(words: Words, diagnostics: Diagnostics) -> Section:
     """Show how well the chains agree."""
     _, chains, draws = diagnostics.traces.shape
     text = f"The posterior was explored by {counted(chains, 'chain')} of {counted(draws, 'draw')}. "
@@ -90,7 +126,11 @@ def sampler(diagnostics: Diagnostics) -> Section:
         )
     worst = np.argsort(-diagnostics.r_hat, kind="stable")[:_WORST]
     rows = [
-        (diagnostics.names[i], round(diagnostics.r_hat[i], 3), np.round(diagnostics.ess[i]))
+        (
+            words.text(diagnostics.names[i]),
+            round(diagnostics.r_hat[i], 3),
+            np.round(diagnostics.ess[i]),
+        )
         for i in worst
     ]
     caption = (
@@ -100,32 +140,32 @@ def sampler(diagnostics: Diagnostics) -> Section:
     if len(rows) < len(diagnostics.names):
         caption += f" These are the worst of {len(diagnostics.names):,} quantities."
     table = Table(["Quantity", "R-hat", "Effective draws"], rows, caption)
-    return Section("The sampler", [Paragraph(text), table, traces(diagnostics)])
+    return Section("The sampler", [Paragraph(text), table, traces(words, diagnostics)])
 
 
-def traces(diagnostics: Diagnostics) -> Figure:
+def traces(words: Words, diagnostics: Diagnostics) -> Figure:
     """Plot the chains of the quantities on which they agree least."""
     from bnpost.display import charts
 
     worst = np.argsort(-diagnostics.r_hat, kind="stable")[:3]
     return Figure(
-        charts.chains([diagnostics.names[i] for i in worst], diagnostics.traces[worst]),
+        charts.chains([words.text(diagnostics.names[i]) for i in worst], diagnostics.traces[worst]),
         "The path of each chain, for the quantities with the highest R-hat. Chains that agree "
         "overlap in one level band.",
     )
 
 
-def settings(state: PosteriorState) -> dict[str, str]:
+def settings(words: Words, state: PosteriorState) -> dict[str, str]:
     """Return what is needed to make the same posterior again from the same cases."""
     setup = state.setup
     facts = {
         "Cases": plain(state.n),
         "Method": METHODS[state.learned.method],
-        "Prior over tables": setup.prior.describe(),
+        "Model": setup.prior.describe(),
     }
     if state.learned.method != "given":
-        facts["Prior over structures"] = _structure_prior(setup.structure_prior)
-        facts["Constraints"] = "; ".join(constraints(setup.constraints, most=1000)) or "none"
+        facts["Prior over structures"] = _structure_prior(words, setup.structure_prior)
+        facts["Constraints"] = "; ".join(constraints(words, setup.constraints, most=1000)) or "none"
     if (total := state.learned.log_total) is not None:
         facts["Log evidence"] = plain(round(total, 2))
     return facts | {"Seed": str(setup.seed)}
@@ -138,14 +178,14 @@ def colophon(facts: dict[str, str]) -> Section:
     return Section("How this was made", [Facts(facts | {"Versions": versions})])
 
 
-def constraints(known: Constraints, most: int = 3) -> list[str]:
+def constraints(words: Words, known: Constraints, most: int = 3) -> list[str]:
     """Put each kind of constraint into a clause."""
-    tiers = ", then ".join(f"({series(tier, most)})" for tier in known.tiers)
+    tiers = ", then ".join(f"({series([*map(words.title, tier)], most)})" for tier in known.tiers)
     clauses = {
-        "no arrow points at {}": series(known.roots, most, "or"),
-        "no arrow leaves {}": series(known.leaves, most, "or"),
-        "the graph has {}": _edges(known.required, most),
-        "the graph lacks {}": _edges(known.forbidden, most),
+        "no arrow points at {}": series([*map(words.title, known.roots)], most, "or"),
+        "no arrow leaves {}": series([*map(words.title, known.leaves)], most, "or"),
+        "the graph has {}": _edges(words, known.required, most),
+        "the graph lacks {}": _edges(words, known.forbidden, most),
         "arrows follow the order {}": tiers,
         "at most {} may point at a variable": (
             "" if known.max_parents is None else counted(known.max_parents, "arrow")
@@ -154,14 +194,14 @@ def constraints(known: Constraints, most: int = 3) -> list[str]:
     return [clause.format(names) for clause, names in clauses.items() if names]
 
 
-def _edges(edges: Sequence[tuple[str, str]], most: int) -> str:
-    return series([f"{parent} → {child}" for parent, child in edges], most)
+def _edges(words: Words, edges: Sequence[tuple[str, str]], most: int) -> str:
+    return series([" → ".join(map(words.title, edge)) for edge in edges], most)
 
 
-def _structure_prior(prior: StructurePrior) -> str:
-    parts = [f"{_edges([edge], 1)} has probability {share:g}" for edge, share in prior.edges]
+def _structure_prior(words: Words, prior: StructurePrior) -> str:
+    parts = [f"{_edges(words, [edge], 1)} has probability {share:g}" for edge, share in prior.edges]
     if prior.expert is not None:
-        graph = _edges(prior.expert, 1000) or "no edges"
+        graph = _edges(words, prior.expert, 1000) or "no edges"
         parts.append(
             f"a penalty of {prior.penalty:g} for each difference from a graph with {graph}"
         )

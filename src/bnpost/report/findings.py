@@ -4,117 +4,89 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from bnpost.core.domain import MISSING, State
+import numpy as np
+
 from bnpost.core.model import Model
-from bnpost.core.wording import chance, counted, percent, series
+from bnpost.core.wording import chance, counted, series
 from bnpost.display.links import Pair
 from bnpost.display.page import Block, Box, Items, Paragraph, Row
+from bnpost.display.words import Words
 from bnpost.families.state import PosteriorState
-from bnpost.report import background
+from bnpost.report import doubts, target
+from bnpost.report.drivers import Drivers
+from bnpost.report.profiles import Profile
+from bnpost.results.check import Check
+from bnpost.results.fit_check import FitCheck
 
-FEW_CASES = 5
 _NEAR_CERTAIN = 0.95
-_CAUSES = (
-    "A link is not proof of cause. Read the arrows as causes only if no two variables share a "
-    "cause that is left out of the model."
+_NO_TARGET = (
+    "This page is about the table as a whole. For a page about one column, name that column as "
+    "the target when the report is made: on the command line, with --target."
 )
-
-
-@dataclass(frozen=True)
-class Contrast:
-    """How far one state's probability moves between two states of a linked variable."""
-
-    target: str
-    state: State
-    given: str
-    high: tuple[State, float]  # the state seen, and the probability that follows
-    low: tuple[State, float]
-    margin: float  # the furthest that an end of a 95% interval lies from either probability
-
-    def sentence(self) -> str:
-        """Say it in words."""
-        return (
-            f"Where {self.given} is {self.high[0]}, the chance that {self.target} is {self.state} "
-            f"comes to {percent(self.high[1])}; where {self.given} is {self.low[0]}, "
-            f"{percent(self.low[1])}."
-        )
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """What a check concluded, as a word and as sentences."""
-
-    word: str
-    summary: str
 
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    """What the first screen of a posterior's report is written from."""
+    """What the first screen of a posterior's report is written from. None was not done."""
 
-    belief: PosteriorState
+    state: PosteriorState
+    words: Words
     learned: bool  # False if one structure was given or selected
     pairs: Sequence[Pair]
-    contrasts: Sequence[Contrast]
-    leader: float  # the probability of the leading structure and its equivalents
+    leader: float | None  # the probability of the leading structure and its equivalents
     thin_rows: tuple[int, int]  # the table rows with few cases, and all of them
-    check: Verdict | None
-    missed: Sequence[Sequence[str]] | None  # the tables that misfit; None if none was checked
     notes: Sequence[str]
+    examples: Sequence[Profile] = ()
+    target: str | None = None
+    drivers: Drivers | None = None
+    prediction: str = ""
+    check: Check | None = None
+    fit: FitCheck | None = None
+    undone: Sequence[str] = ()  # stages that have no result
 
     @property
     def likely(self) -> list[Pair]:
         """The links that are more likely there than not."""
         return [pair for pair in self.pairs if pair.probability >= 0.5]
 
+    @property
+    def profiles(self) -> Sequence[Profile]:
+        """The answers that the page leads with."""
+        return self.drivers.every if self.drivers else self.examples
+
 
 def of_posterior(findings: Findings) -> list[Block]:
     """Return the first screen. What would void the rest comes before it."""
-    return [
-        *alarms(findings.belief, findings.check),
-        Row(
-            [
-                Box("What was found", [Items(list(_found(findings)))], "good"),
-                Box("How sure it is", [Items(list(_sureness(findings)))]),
-                Box("What to distrust", [Items(list(_doubts(findings)))], "doubt"),
-            ]
-        ),
-    ]
+    warnings = doubts.alarms(findings.words, findings.state, findings.check)
+    sure = Box("How sure it is", [Items(list(_sureness(findings)))])
+    distrust = Box("What to distrust", [Items(list(_doubts(findings)))], "doubt")
+    if findings.drivers is None:
+        found = Box("What was found", [Items(list(_found(findings)))], "good")
+        how = [] if findings.target else [Paragraph(_NO_TARGET, quiet=True)]
+        return [*warnings, Row([found, sure, distrust]), *how]
+    name = findings.drivers.target.title
+    meaning = (
+        f"These are associations. They show what comes with {name}, and not what would happen to "
+        "it if something were changed: two things can go together because a third drives both."
+    )
+    beside = Box(f"Predicting {name}", [Paragraph(findings.prediction), Paragraph(meaning)])
+    return [*warnings, Row([target.summary(findings.drivers), beside]), Row([distrust, sure])]
 
 
-def of_network(model: Model, contrasts: Sequence[Contrast]) -> list[Block]:
+def of_network(model: Model, examples: Sequence[Profile]) -> list[Block]:
     """Return the first screen for a network whose tables were given."""
     size = f"{counted(len(model.domain), 'variable')} by {counted(len(model.dag.edges), 'arrow')}"
-    says = [f"The network joins {size}.", *(contrast.sentence() for contrast in contrasts)]
-    doubts = [
+    says = [f"The network joins {size}.", *map(target.sentence, examples)]
+    given = (
         "Its probabilities are taken as given. This report does not test them against any cases, "
-        "so it cannot say how sure they are, and shows no intervals.",
-        _CAUSES,
-    ]
-    boxes = (
-        Box("What it says", [Items(says)], "good"),
-        Box("What to distrust", [Items(doubts)], "doubt"),
+        "so it cannot say how sure they are, and shows no intervals."
     )
-    return [Row(boxes)]
-
-
-def alarms(belief: PosteriorState, check: Verdict | None = None) -> Iterator[Box]:
-    """Warn of chains that disagree, and of a cross-check that does."""
-    diagnostics = belief.learned.diagnostics
-    if diagnostics and not diagnostics.converged:
-        text = "The sampler was run several times over, and its runs (chains) have not settled on "
-        text += "one result"
-        if gap := diagnostics.edge_disagreement:
-            text += f": on one arrow they are {100 * gap:.0f} percentage points apart"
-        text += ". Treat every probability here as rough, and run it again with more draws."
-        yield Box("Warning: the chains disagree", [Paragraph(text)], "bad")
-    if check and check.word == "disagree":
-        text = f"{check.summary} Do not rely on these results until that is explained."
-        yield Box("Warning: the cross-check disagrees", [Paragraph(text)], "bad")
+    distrust = Box("What to distrust", [Items([given, doubts.CAUSES])], "doubt")
+    return [Row([Box("What it says", [Items(says)], "good"), distrust])]
 
 
 def _found(findings: Findings) -> Iterator[str]:
-    domain, likely = findings.belief.domain, findings.likely
+    domain, likely = findings.state.domain, findings.likely
     size = f"{counted(len(likely), 'direct link')} among {counted(len(domain), 'variable')}"
     if not findings.learned:
         yield f"The graph was fixed, with {size}. The cases set their strengths."
@@ -122,27 +94,35 @@ def _found(findings: Findings) -> Iterator[str]:
         yield f"The cases point to {size}."
     else:
         yield "The cases point to no direct link between any two variables."
-    yield from (contrast.sentence() for contrast in findings.contrasts)
+    yield from map(target.sentence, findings.examples)
     linked = {name for pair in likely for name in (pair.parent, pair.child)}
-    if likely and (alone := [name for name in domain.states() if name not in linked]):
+    alone = [findings.words.title(name) for name in domain.states() if name not in linked]
+    if likely and alone:
         yield f"With no likely link: {series(alone, most=4)}."
 
 
 def _sureness(findings: Findings) -> Iterator[str]:
+    text = "Figures and bars are the model's answers, and not counts of the cases."
+    yield text if findings.learned else f"{text} They rest on the graph that was fixed."
     if findings.learned:
         yield from _structure_sureness(findings)
-    else:
-        yield f"The figures rest on {counted(findings.belief.n, 'case')}, and on that graph."
-    if findings.contrasts:
-        margin = math.ceil(100 * max(contrast.margin for contrast in findings.contrasts))
+    fits = findings.fit is not None and not list(doubts.of_fit(findings.words, findings.fit))
+    diagnostics = findings.state.learned.diagnostics
+    sound = fits and (diagnostics is None or diagnostics.converged)
+    if sound and findings.examples and all(p.contradicted is None for p in findings.examples):
+        values = np.vstack([each.values[list(each.ends)] for each in findings.examples])
+        margin = math.ceil(100 * np.abs(values[:, 1:] - values[:, :1]).max())
         yield (
-            f"Each percentage under “What was found” is, with 95% probability, within "
-            f"{counted(margin, 'point')} of the truth."
+            f"If the model is right, each percentage under “What was found” is, with 95% "
+            f"probability, within {counted(margin, 'point')} of the truth."
         )
-    if findings.check and findings.check.word == "agree":
-        yield "The arithmetic was cross-checked by an independent method, and they agree."
-    if findings.missed is not None and not findings.missed:
-        yield "The model reproduces the patterns in the cases, two variables at a time."
+    if findings.check and findings.check.verdict == "agree":
+        yield (
+            "An independent program agrees with the arithmetic, on a sample of the figures of the "
+            "most probable graph. That tests neither the choice of graph nor the model's fit."
+        )
+    if fits:
+        yield "No pair of variables was flagged as fitting badly. A smaller misfit could go unseen."
 
 
 def _structure_sureness(findings: Findings) -> Iterator[str]:
@@ -152,68 +132,37 @@ def _structure_sureness(findings: Findings) -> Iterator[str]:
     if likely:
         text = f"Every link is at least {_NEAR_CERTAIN:.0%} probable."
         if sure < likely:
-            text = (
-                f"At least {_NEAR_CERTAIN:.0%} probable: {sure} of the {counted(likely, 'link')}."
-            )
-            text += f" Only more likely than not: {likely - sure}."
-        yield text + (f" Possible too, at 20 to 50%: {possible} more." if possible else "")
+            text = f"At least {_NEAR_CERTAIN:.0%} probable: {sure} of the "
+            text += f"{counted(likely, 'likely link')}."
+        text += f" Possible too, at 20 to 50%: {possible} more." if possible else ""
+        if unsettled := sum(not pair.settled for pair in findings.likely):
+            text += f" The data cannot tell the direction of {counted(unsettled, 'link')}."
+        yield text
     elif possible:
         yield f"Still possible, at 20 to 50%: {counted(possible, 'link')}."
-    if findings.leader >= 0.5:
-        yield f"One pattern of links stands out, with a probability of {chance(findings.leader)}."
-    else:
+    if findings.leader is not None and findings.drivers is None:
+        rivals = "" if findings.leader >= 0.5 else " The answers here average over its rivals too."
         yield (
-            f"No one pattern of links stands out: the best has a probability of "
-            f"{chance(findings.leader)}. The answers here average over the rivals."
+            "The best pattern of links, which counts together all the graphs that differ from "
+            f"it only in open directions, has a probability of {chance(findings.leader)}.{rivals}"
         )
-    if unsettled := sum(not pair.settled for pair in findings.likely):
-        yield f"The data cannot tell the direction of {counted(unsettled, 'link')}."
 
 
 def _doubts(findings: Findings) -> Iterator[str]:
-    belief = findings.belief
-    if findings.missed:
-        names, *others = findings.missed
-        worst = (
-            f"how {' and '.join(names)} go together" if names[1:] else f"the spread of {names[0]}"
-        )
-        more = f", nor {counted(len(others), 'other pattern')}" if others else ""
-        yield f"The model does not fully reproduce {worst}{more}. See “Does the model fit?”"
+    state, words = findings.state, findings.words
+    yield from list(filter(None, map(target.contradiction, findings.profiles)))[:2]
+    if findings.fit:
+        yield from doubts.of_fit(words, findings.fit)
+    if findings.undone:
+        yield f"Not done: {series([name[0].lower() + name[1:] for name in findings.undone])}."
     if findings.check is None:
         yield "The arithmetic was not cross-checked."
-    elif findings.check.word == "inconclusive":
+    elif findings.check.verdict == "inconclusive":
         yield "The cross-check could not confirm all of the arithmetic, though it found no fault."
-    yield _CAUSES
-    if not findings.learned:
-        yield "The intervals leave out any doubt about the graph itself."
-    elif rules := background.constraints(belief.setup.constraints):
-        yield f"Assumed beforehand, not found: {'; '.join(rules)}."
-    yield from _doubts_of_cases(belief)
-    if (thin := findings.thin_rows)[0]:
-        yield (
-            f"Fewer than {FEW_CASES} cases lie behind {thin[0]:,} of the tables' "
-            f"{counted(thin[1], 'row')}, so answers about rare situations lean on the prior."
-        )
-    if findings.notes:
+    if findings.drivers is None:
+        yield doubts.CAUSES
+    yield from doubts.of_setup(words, state, learned=findings.learned)
+    yield from doubts.of_cases(words, state, findings.thin_rows)
+    if findings.notes and findings.drivers is None:
         notes = counted(len(findings.notes), "note")
         yield f"See “Assumptions and notes” for {notes} on the method."
-
-
-def _doubts_of_cases(belief: PosteriorState) -> Iterator[str]:
-    if (cases := belief.cases) is None:
-        return
-    domain = belief.domain
-    gaps = (cases.codes == MISSING).any(axis=0)
-    if blank := [domain.names[i] for i in domain.declared if gaps[i] and i not in cases.hidden]:
-        yield (
-            f"Cells are blank in {series(blank, most=3)}. They are taken as missing at random: if "
-            "a value's being blank depends on that value, the results are biased."
-        )
-    if hidden := [domain.names[i] for i in cases.hidden]:
-        yield f"Never observed: {series(hidden)}. Hidden states have no fixed meaning."
-    decisions = {
-        "Cut into ranges": [variable.name for variable in domain.variables if variable.bins],
-        "Left out": [name for name, _ in cases.reading.left_out],
-    }
-    if said := [f"{what}: {series(names, most=4)}." for what, names in decisions.items() if names]:
-        yield " ".join(said)

@@ -3,27 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from bnpost.core.arrays import Floats
-from bnpost.core.domain import Domain
-from bnpost.core.errors import BnpostError
 from bnpost.core.model import Model
 from bnpost.display import links, tables
 from bnpost.display.page import Graph
+from bnpost.display.words import Words
 from bnpost.families.tables.parameters import TablePosterior, filled_rows
 from bnpost.inference.marginal import marginal
 from bnpost.inference.plan import TooLargeError
-from bnpost.report.findings import FEW_CASES, Contrast
-from bnpost.report.panel import LEVEL
+from bnpost.report import profiles, tallies
+from bnpost.report.profiles import FEW_CASES, LEVEL, Profile
 from bnpost.report.subject import Subject
-from bnpost.results.answer import bounds
 
-_CONTRASTS = 3
-_DRAWS = 1000
-_COMMON = 0.02  # a state that is rarer than this makes a poor example
+_EXAMPLES = 3
 _MOST_COMPARED_EDGES = 200
 
 _Edge = tuple[int, int]
@@ -37,43 +33,35 @@ def is_learned(post: Subject) -> bool:
 
 def pairs(post: Subject) -> list[links.Pair]:
     """Return each pair of variables that may be linked, the most probable first."""
-    found: dict[frozenset[str], links.Pair] = {}
+    domain, fixed = post._state.domain, post._fixed_edges()
     edges = post.edges(threshold=links.LEAST_LISTED / 2)
-    columns = (edges[name] for name in ("parent", "child", "probability", "reverse", "oriented"))
-    for pair in map(links.Pair, *columns):
+    names = ["parent", "child", "probability", "reverse", "oriented", "strength", "sign"]
+    found: dict[frozenset[str], links.Pair] = {}
+    for pair in map(links.Pair, *(edges[name] for name in names if name in edges)):
         if pair.probability >= links.LEAST_LISTED:
-            found.setdefault(frozenset((pair.parent, pair.child)), pair)
+            known = bool(fixed[domain.id(pair.parent), domain.id(pair.child)])
+            found.setdefault(frozenset((pair.parent, pair.child)), replace(pair, fixed=known))
     return sorted(found.values(), key=lambda pair: -round(pair.probability, 6))
 
 
-def graph(post: Subject, found: Sequence[links.Pair]) -> Graph:
+def graph(words: Words, post: Subject, found: Sequence[links.Pair]) -> Graph:
     """Return the graph that stands for a posterior."""
     draw = links.learned_graph if is_learned(post) else links.fixed_graph
-    return draw(post.variables, found)
+    return draw(words, post.variables, found)
 
 
-def posterior_contrasts(post: Subject, found: Sequence[links.Pair]) -> list[Contrast]:
-    """Illustrate the strongest of the best structure's probable links."""
-    belief = post._state
-    domain, hidden = belief.domain, set(belief.cases.hidden if belief.cases else ())
-    likely = {frozenset(map(domain.id, (p.parent, p.child))) for p in found if p.probability >= 0.5}
-    counts = {}
-    for child, parents in enumerate(belief.learned.ranking.dags[0].parents):
-        rows, filled = filled_rows(belief, child)
-        for axis, parent in enumerate(parents):
-            if {parent, child} in likely and not {parent, child} & hidden:
-                states = np.unravel_index(rows, [domain.cards[v] for v in parents])[axis]
-                counts[parent, child] = np.zeros((domain.cards[parent], domain.cards[child]))
-                np.add.at(counts[parent, child], states, filled)
-
-    def joint(edge: _Edge) -> Floats:
-        answer = post.query([domain.names[v] for v in edge], draws=_DRAWS)
-        return np.vstack([answer.probability, answer.draws]).reshape(-1, *counts[edge].shape)
-
-    return _contrasts(domain, counts, joint)
+def examples(post: Subject, found: Sequence[links.Pair]) -> list[Profile]:
+    """Illustrate the probable links that carry the most information."""
+    domain, cases = post._state.domain, post._state.cases
+    likely = {(domain.id(p.parent), domain.id(p.child)): p for p in found if p.probability >= 0.5}
+    sizes = {
+        edge: tallies.information(tallies.two_way(cases, *edge)) if cases else pair.strength
+        for edge, pair in likely.items()
+    }
+    return [profiles.of_state(post, *edge, None) for edge in _strongest(sizes)]
 
 
-def network_contrasts(model: Model) -> list[Contrast]:
+def network_examples(model: Model) -> list[Profile]:
     """Illustrate the strongest edges of a network, unless it is large."""
     if len(model.dag.edges) > _MOST_COMPARED_EDGES:
         return []
@@ -81,47 +69,21 @@ def network_contrasts(model: Model) -> list[Contrast]:
         joints = {edge: marginal(model, edge) for edge in model.dag.edges}
     except TooLargeError:
         return []
-    return _contrasts(model.domain, joints, lambda edge: np.stack([joints[edge]] * 2))
+    chosen = _strongest({edge: tallies.information(joint) for edge, joint in joints.items()})
+    variables = model.domain.variables
+    return [
+        profiles.of_joint(variables[a], variables[b], np.stack([joints[a, b]] * 2), None)
+        for a, b in chosen
+    ]
 
 
-def _contrasts(
-    domain: Domain, rough: Mapping[_Edge, Floats], joint: Callable[[_Edge], Floats]
-) -> list[Contrast]:
-    """Choose edges into different variables by their rough two-way tables, and quote `joint`.
-
-    That gives an edge's joint distribution, followed by draws of it along the first axis.
-    """
-    information = {edge: round(_information(table), 9) for edge, table in rough.items()}
+def _strongest(sizes: Mapping[_Edge, float]) -> list[_Edge]:
+    """Choose a few edges, into different variables."""
     strongest: dict[int, _Edge] = {}
-    for edge in sorted(information, key=lambda edge: -information[edge]):
-        if information[edge] > 0:
+    for edge in sorted(sizes, key=lambda edge: -round(sizes[edge], 9)):
+        if round(sizes[edge], 9) > 0:
             strongest.setdefault(edge[1], edge)
-    try:
-        return [_contrast(domain, e, joint(e)) for e in list(strongest.values())[:_CONTRASTS]]
-    except BnpostError:  # too large to answer
-        return []
-
-
-def _information(table: Floats) -> float:
-    """Return the mutual information of a two-way table."""
-    seen, total = table > 0, table.sum()
-    apart = np.outer(table.sum(axis=1), table.sum(axis=0))[seen]
-    return float((table[seen] / total * np.log(table[seen] * total / apart)).sum())
-
-
-def _contrast(domain: Domain, edge: _Edge, joints: Floats) -> Contrast:
-    joint = joints[0]
-    given, target = (domain.variables[v] for v in edge)
-    shares = joint.sum(axis=1)
-    rows = np.flatnonzero(shares >= min(_COMMON, np.sort(shares)[-2]))
-    conditional = joint[rows] / shares[rows, np.newaxis]
-    # Of states that move equally far, as two states do, the rarer is the event to speak of.
-    state = np.lexsort((joint.sum(axis=0), -np.ptp(conditional, axis=0).round(9)))[0]
-    ends = rows[[conditional[:, state].argmax(), conditional[:, state].argmin()]]
-    figures = joints[:, ends, state] / np.maximum(joints[:, ends].sum(axis=-1), 1e-300)
-    margin = float(np.abs(bounds(figures[1:].T, LEVEL) - figures[0]).max())
-    high, low = ((given.states[row], float(p)) for row, p in zip(ends, figures[0], strict=True))
-    return Contrast(target.name, target.states[state], given.name, high, low, margin)
+    return list(strongest.values())[:_EXAMPLES]
 
 
 def learned_tables(post: Subject) -> tuple[list[tables.Excerpt], tuple[int, int]]:

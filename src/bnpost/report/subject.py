@@ -5,11 +5,13 @@ from typing import Protocol
 
 import pandas as pd
 
+from bnpost.core.arrays import Bools
 from bnpost.core.mixture import Ensemble
 from bnpost.families.state import PosteriorState
 from bnpost.results.answer import Answer
 from bnpost.results.check import Check
 from bnpost.results.fit_check import FitCheck
+from bnpost.results.held_out import CrossValidation
 
 
 class Subject(Protocol):
@@ -30,6 +32,10 @@ class Subject(Protocol):
     def edge_probabilities(self) -> pd.DataFrame: ...
 
     def structures(self, k: int = ..., *, equivalent: bool = ...) -> pd.DataFrame: ...
+
+    def _fixed_edges(self) -> Bools: ...
+
+    def _held_out(self, target: str) -> CrossValidation: ...
 
     def check(self, *, seed: int = ...) -> Check: ...
 

@@ -11,6 +11,7 @@ import pandas as pd
 from bnpost.core.arrays import Floats
 from bnpost.core.domain import State, Variable
 from bnpost.display import answers, page
+from bnpost.display.words import Words
 from bnpost.results.noted import Noted, Shown
 
 if TYPE_CHECKING:
@@ -136,7 +137,7 @@ class Answer(Conditions, Shown):
 
     def plot(self) -> "Figure":
         """Draw each state's probability with its interval."""
-        return answers.plot(self.title, self.table)
+        return answers.plot(Words().knowing(self._variables), self.title, self.table)
 
     @cached_property
     def _bounds(self) -> Floats:
@@ -152,8 +153,9 @@ class Answer(Conditions, Shown):
         interval = f", with {self.level * 100:g}% intervals" if self._draws.shape[1] > 1 else ""
         return "\n".join([self.title + interval, repr(self.table), *self.notes])
 
-    def _section(self) -> page.Section:
-        return answers.answer(self.title, self._variables, self.table, self.level, self.notes)
+    def _section(self, words: Words) -> page.Section:
+        words = words.knowing(self._variables)
+        return answers.answer(words, self.title, self.table, self.level, self.notes)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -210,7 +212,8 @@ class Effect(Conditions, Shown):
 
     def plot(self) -> "Figure":
         """Draw each change with its interval."""
-        return answers.plot(self.title, self.table, change=True)
+        words = Words().knowing((self._cause, self._target))
+        return answers.plot(words, self.title, self.table, change=True)
 
     def _index(self) -> pd.Index:
         others = [state for state in self._cause.states if state != self.baseline]
@@ -220,6 +223,7 @@ class Effect(Conditions, Shown):
         no_path = f"Probability of no causal path: {self.no_path:.3g}"
         return "\n".join([self.title, repr(self.table), no_path, *self.notes])
 
-    def _section(self) -> page.Section:
-        variables, figures = (self._cause, self._target), (self.baseline, self.no_path, self.level)
-        return answers.effect(self.title, variables, self.table, *figures, self.notes)
+    def _section(self, words: Words) -> page.Section:
+        words = words.knowing((self._cause, self._target))
+        figures = self.baseline, self.no_path, self.level
+        return answers.effect(words, self.title, self.table, *figures, self.notes)

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Literal
 
 import pandas as pd
 
+from bnpost.core import arguments
 from bnpost.core.errors import BnpostError
 from bnpost.core.files import PathLike
 from bnpost.display import cross_check, page
 from bnpost.display.samples import Samples
+from bnpost.display.words import Words
 from bnpost.results.noted import Noted, Shown
 
 if TYPE_CHECKING:
@@ -55,26 +57,34 @@ class Check(Noted, Shown):
         """A row for each kind of check: its comparisons, their largest |z|, and its verdict."""
         return self._overview.copy()
 
-    def plot(self) -> Figure:
-        """Draw PyMC's samples of up to six probabilities, with the claimed density over them.
+    def plot(self, kind: str = "densities") -> Figure:
+        """Draw PyMC's samples of up to six probabilities. Those that disagree come first.
 
-        Those that disagree come first.
+        Parameters
+        ----------
+        kind : {"densities", "forest", "ranks"}
+            Histograms under the claimed density; the means and intervals beside the claimed ones;
+            or the rank plots of the chains.
         """
+        arguments.choice("kind", kind, ("densities", "forest", "ranks"))
         if not self._samples:
             raise BnpostError(f"Nothing was sampled, so there is nothing to plot. {self.notes[0]}")
-        from bnpost.display import densities
+        from bnpost.display import sample_plots
 
-        return densities.overlays(self._samples)
+        figure: Figure = getattr(sample_plots, kind)(self._samples)
+        return figure
 
     def report(self, path: PathLike, *, title: str | None = None) -> Path:
         """Write the check as one HTML file that works offline, and return its path."""
-        blocks = cross_check.whole(self._section(), self._update, self.table, self._seed)
+        blocks = cross_check.whole(self._section(Words()), self._update, self.table, self._seed)
         default = "A Bayesian update, checked" if self._update else "A posterior, checked"
         return page.write(path, default if title is None else str(title), blocks)
 
     def __repr__(self) -> str:
         return f"Check({self.verdict}; {len(self._table):,} comparisons)"
 
-    def _section(self) -> page.Section:
+    def _section(self, words: Words) -> page.Section:
         tables = self._overview, self._table
-        return cross_check.section(self.verdict, self.summary, *tables, self._samples, self.notes)
+        return cross_check.section(
+            words, self.verdict, self.summary, *tables, self._samples, self.notes
+        )

@@ -7,6 +7,7 @@ import pandas as pd
 
 from bnpost.core.domain import State
 from bnpost.display import answers, page
+from bnpost.display.words import Words
 from bnpost.results.answer import Conditions
 from bnpost.results.noted import Shown
 
@@ -38,8 +39,8 @@ class Diagnosis(Conditions, Shown):
         more = [f"(the first {_SHOWN} of {len(self._table):,} rows)"] * (len(self._table) > _SHOWN)
         return "\n".join([self.title, table, *more, *self.notes])
 
-    def _section(self) -> page.Section:
-        return answers.diagnosis(self.title, self._table, self.notes)
+    def _section(self, words: Words) -> page.Section:
+        return answers.diagnosis(words, self.title, self._table, self.notes)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,5 +69,5 @@ class Explanation(Diagnosis):
         """The posterior predictive probability of these states, given the findings."""
         return math.exp(self.log_probability)
 
-    def _section(self) -> page.Section:
-        return answers.diagnosis(self.title, self._table, self.notes, whole=True)
+    def _section(self, words: Words) -> page.Section:
+        return answers.diagnosis(words, self.title, self._table, self.notes, whole=True)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from bnpost.core.wording import counted
 from bnpost.display import checks, page
+from bnpost.display.words import Words
 from bnpost.results.noted import Noted, Shown
 
 if TYPE_CHECKING:
@@ -46,26 +47,32 @@ class FitCheck(Noted, Shown):
     @property
     def summary(self) -> str:
         """The verdict in plain words."""
+        return self._said(Words())
+
+    def _said(self, words: Words) -> str:
         tables = counted(len(self._table), "one- and two-way table")
         if not (missed := self.missed):
-            return f"Cases drawn from the posterior look like the real ones in {tables}."
+            return f"Of {tables}, none is flagged as further from the model than chance explains."
         kind = "dependence between" if len(missed[0]) == 2 else "distribution of"
         worst = self._table.iloc[0]
         return (
             f"The model fails to reproduce {len(missed):,} of {tables}. The worst is the {kind} "
-            f"{' and '.join(missed[0])}: {worst['cell']} occurs in "
+            f"{' and '.join(map(words.title, missed[0]))}: {worst['cell']} occurs in "
             f"{counted(worst['observed'], 'case')}, and the model expects "
             f"{worst['predicted']:,.1f}."
         )
 
     def plot(self) -> "Figure":
         """Draw the worst tables' discrepancies beside what chance allows."""
+        return self._plot(Words())
+
+    def _plot(self, words: Words) -> "Figure":
         from bnpost.display import validation
 
-        return validation.fit_figure(self._table)
+        return validation.fit_figure(self._table, words)
 
     def __repr__(self) -> str:
         return f"FitCheck({self.verdict}). {self.summary}"
 
-    def _section(self) -> page.Section:
-        return checks.fit(self.summary, self._table, self.plot(), self.notes)
+    def _section(self, words: Words) -> page.Section:
+        return checks.fit(words, self._said(words), self._table, self._plot(words), self.notes)

@@ -10,6 +10,7 @@ from bnpost.core.arrays import Floats, Ints
 from bnpost.core.domain import Variable
 from bnpost.core.wording import counted, percent
 from bnpost.display import checks, page
+from bnpost.display.words import Words
 from bnpost.results import scoring
 from bnpost.results.answer import labels
 from bnpost.results.noted import Noted, Shown
@@ -31,6 +32,7 @@ class CrossValidation(Noted, Shown):
     _actual: Ints
     _probabilities: Floats
     _baseline: Floats
+    _reused: bool = False  # whether the folds share a structure that was learned from all cases
 
     @property
     def target(self) -> str:
@@ -108,9 +110,12 @@ class CrossValidation(Noted, Shown):
     @property
     def summary(self) -> str:
         """The scores in plain words."""
+        return self._said(self.target)
+
+    def _said(self, target: str) -> str:
         return (
             f"Over {counted(self._counts.sum(), 'held-out case')} in {len(self._folds):,} folds, "
-            f"the log-loss of {self.target} is {self.log_loss:.3f} ± {self.log_loss_error:.3f} and "
+            f"the log-loss of {target} is {self.log_loss:.3f} ± {self.log_loss_error:.3f} and "
             f"the accuracy {percent(self.accuracy)}. Ignoring the other variables gives "
             f"{self.baseline_log_loss:.3f} and {percent(self.baseline_accuracy)}."
         )
@@ -119,7 +124,9 @@ class CrossValidation(Noted, Shown):
         """Draw the calibration: trustworthy probabilities lie on the diagonal."""
         from bnpost.display import validation
 
-        return validation.calibration_figure(self.calibration, self.target)
+        return validation.calibration_figure(
+            self.calibration, self.target, Words().knowing([self._variable])
+        )
 
     @property
     def _states(self) -> pd.Index:
@@ -136,12 +143,30 @@ class CrossValidation(Noted, Shown):
     def _mean(self, values: Floats) -> float:
         return float(np.average(values, weights=self._counts))
 
+    def _headline(self, words: Words) -> str:
+        """Give the scores to someone who does not know log-loss."""
+        gain = self.baseline_log_loss - self.log_loss
+        text = (
+            f"In cases held out from learning, the model names the right state of "
+            f"{words.title(self.target)} {self.accuracy:.0%} of the time. Always guessing the "
+            f"commonest state is right {self.baseline_accuracy:.0%} of the time."
+        )
+        if gain < 0.01 * self.baseline_log_loss:
+            return f"{text} Its probabilities are no better than the overall shares."
+        flattered = " The graph was chosen on all cases, so the first figure is a little high."
+        return text + flattered * self._reused
+
     def __repr__(self) -> str:
         return f"CrossValidation. {self.summary}"
 
-    def _section(self) -> page.Section:
+    def _section(self, words: Words) -> page.Section:
         return checks.cross_validation(
-            self.target, self.summary, self.folds, self.plot(), self.notes
+            words,
+            self.target,
+            self._said(words.title(self.target)),
+            self.folds,
+            self.plot(),
+            self.notes,
         )
 
 

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 from bnpost.display import page
+from bnpost.display.words import Words
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,8 +23,8 @@ class Shown(ABC):
     """A result that a notebook shows, and that a report takes among its `answers`."""
 
     @abstractmethod
-    def _section(self) -> page.Section:
+    def _section(self, words: Words) -> page.Section:
         """Lay the result out."""
 
     def _repr_html_(self) -> str:
-        return page.fragment([self._section()])
+        return page.fragment([self._section(Words(for_programmers=True))])

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from bnpost.display import answers, checks, page
+from bnpost.display import checks, page
+from bnpost.display.words import Words
 from bnpost.results.noted import Noted, Shown
 
 if TYPE_CHECKING:
@@ -30,14 +31,17 @@ class Sensitivity(Noted, Shown):
 
     def plot(self) -> "Figure":
         """Draw each edge's probability against the size."""
+        return self._plot(Words())
+
+    def _plot(self, words: Words) -> "Figure":
         from bnpost.display import charts
 
         table = self._table.head(_MOST_LINES)
-        edges = [" → ".join(edge) for edge in answers.labels(table)]
+        edges = [" → ".join(map(words.title, edge)) for edge in table.index]
         return charts.sensitivity(edges, list(map(float, table.columns)), table.to_numpy())
 
     def __repr__(self) -> str:
         return f"Edge probabilities by equivalent sample size\n{self._table.round(3)}"
 
-    def _section(self) -> page.Section:
-        return checks.sensitivity(self._table, self.plot(), self.notes)
+    def _section(self, words: Words) -> page.Section:
+        return checks.sensitivity(words, self._table, self._plot(words), self.notes)

@@ -1,0 +1,47 @@
+"""Counts of the cases, two variables at a time, to choose what to ask and to set beside answers."""
+
+import numpy as np
+
+from bnpost.core.arrays import Floats
+from bnpost.core.cases import Cases
+from bnpost.core.domain import MISSING
+from bnpost.core.numbers import as_numbers
+
+
+def two_way(cases: Cases, first: int, second: int) -> Floats:
+    """Count the cases that show both variables."""
+    rows, columns = (cases.codes[:, v].astype(np.int64) for v in (first, second))
+    seen = (rows != MISSING) & (columns != MISSING)
+    height, width = (cases.domain.cards[v] for v in (first, second))
+    counts = np.bincount((rows * width + columns)[seen], cases.weights[seen], height * width)
+    return counts.reshape(height, width).astype(np.float64)
+
+
+def moments(cases: Cases, by: int, of: int) -> Floats:
+    """Return the number of cases, and the mean and variance of a number, in each state of `by`."""
+    codes, weights, _, raw = cases.as_read()
+    states, values = codes[:, by], as_numbers(cases.domain.variables[of], codes[:, of], raw)
+    seen = (states != MISSING) & ~np.isnan(values)
+    centre = values[seen].mean() if seen.any() else 0.0
+    count, first, second = (
+        np.bincount(
+            states[seen], (weights * (values - centre) ** power)[seen], cases.domain.cards[by]
+        )
+        for power in range(3)
+    )
+    mean = first / np.maximum(count, 1e-300)
+    variance = np.maximum(second / np.maximum(count, 1e-300) - mean**2, 0)
+    return np.column_stack([count, centre + mean, variance])
+
+
+def information(table: Floats) -> float:
+    """Return the mutual information of a two-way table, in nats."""
+    seen, total = table > 0, table.sum()
+    apart = np.outer(table.sum(axis=1), table.sum(axis=0))[seen]
+    return float((table[seen] / total * np.log(table[seen] * total / apart)).sum())
+
+
+def beyond_chance(counts: Floats) -> float:
+    """Return the mutual information of counts, less what chance alone gives (Miller and Madow)."""
+    rows, columns = (max(int(counts.any(axis).sum()) - 1, 0) for axis in (1, 0))
+    return information(counts) - rows * columns / (2 * max(float(counts.sum()), 1))

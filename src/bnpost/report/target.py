@@ -1,0 +1,133 @@
+"""Lay out what goes with a target: on the first screen, and as a chart for each variable."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bnpost.core.wording import chance, counted, percent, series
+from bnpost.display.page import Block, Box, Figure, Gap, Grid, Paragraph, Section, Table
+from bnpost.display.words import word
+from bnpost.report.drivers import MOST_ASKED, Drivers
+from bnpost.report.profiles import FEW_CASES, LEVEL, Profile
+
+_ON_FIRST_SCREEN = 5
+_CHARTS = 9
+
+
+def subject(profile: Profile) -> str:
+    """Say what a profile's figures are."""
+    target = profile.target
+    assert profile.focus is not None
+    return f"chance that {target.title} is {word(target, target.states[profile.focus])}"
+
+
+def figure(profile: Profile, value: float) -> str:
+    """Write one of a profile's figures."""
+    return f"{value:.0%}" if 0.095 <= value < 0.985 else percent(value)
+
+
+def state(profile: Profile, place: int) -> str:
+    """Name one of a profile's states."""
+    return word(profile.given, profile.given.states[profile.states[place]])
+
+
+def _entry(profile: Profile, place: int) -> str:
+    return f"{state(profile, place)}: {figure(profile, profile.figures[0, place])}"
+
+
+def sentence(profile: Profile) -> str:
+    """Say how far a profile moves, between its ends."""
+    given, (high, low) = profile.given.title, profile.ends
+    top, bottom = (percent(profile.figures[0, end]) for end in (high, low))
+    return (
+        f"Where {given} is {state(profile, high)}, the {subject(profile)} comes to {top}; where "
+        f"{given} is {state(profile, low)}, {bottom}."
+    )
+
+
+def contradiction(profile: Profile) -> str | None:
+    """Say where the counted cases contradict a profile, if they do."""
+    if (place := profile.contradicted) is None or profile.counted is None:
+        return None
+    cases, seen = profile.counted[place, :2]
+    return (
+        f"Where {profile.given.title} is {state(profile, place)}, the model puts the "
+        f"{subject(profile)} at {figure(profile, profile.figures[0, place])}, but the "
+        f"{counted(round(cases), 'case')} there show {figure(profile, seen)}."
+    )
+
+
+def summary(drivers: Drivers) -> Box:
+    """Tabulate the variables that go with the target most."""
+    name, shown = drivers.target.title, drivers.found[:_ON_FIRST_SCREEN]
+    title = f"What goes with {name}"
+    if not shown:
+        text = f"The model finds no variable that clearly goes with {name}."
+        return Box(title, [Paragraph(text)], "good")
+    if (focus := drivers.focus) is None:
+        text = f"Each row gives the chance of the state of {name} that moves most."
+    else:
+        overall = figure(shown[0], drivers.overall[focus])
+        text = f"Overall, the {subject(shown[0])} is {overall}."
+    header = ["Most telling first", "Highest", "Lowest", f"Gap, {LEVEL:.0%} interval"]
+    blocks: list[Block] = [Paragraph(text), Table(header, [_row(p, drivers) for p in shown])]
+    if more := [profile.given.title for profile in drivers.found[len(shown) :]]:
+        blocks.append(Paragraph(f"Less telling: {series(more, most=3)}.", quiet=True))
+    return Box(title, blocks, "good")
+
+
+def _row(profile: Profile, drivers: Drivers) -> list[object]:
+    high, low = profile.figures[0, profile.ends]
+    name = profile.given.title
+    if drivers.focus is None and profile.focus is not None:
+        name += f" (for {word(profile.target, profile.target.states[profile.focus])})"
+    ends = [_entry(profile, place) for place in profile.ends]
+    gap, lower, upper = (f"{100 * each:.{int(high - low < 0.095)}f}" for each in profile.gap)
+    return [name, *ends, Gap(f"{gap} points", f"{lower} to {upper}", low, high)]
+
+
+def charts(drivers: Drivers) -> Section:
+    """Draw the target across each variable that goes with it, or that the cases say does."""
+    name = drivers.target.title
+    missed = [profile for profile in drivers.others if profile.contradicted is not None]
+    shown = [*drivers.found[: _CHARTS - len(missed[:3])], *missed[:3]]
+    text = (
+        f"Each chart takes one variable alone, with the others left as they come. Blue is the "
+        f"model's answer, with its {LEVEL:.0%} interval. An orange point is counted in the cases, "
+        f"where there are {FEW_CASES} or more. The variables come in the order of how much each "
+        f"tells about {name}, which also depends on how common its states are."
+    )
+    drawn = Grid([_chart(each, drivers) for each in shown])
+    blocks: list[Block] = [Paragraph(text), drawn] if shown else []
+    return Section(f"{name}, variable by variable", [*blocks, *_remarks(drivers, shown)])
+
+
+def _remarks(drivers: Drivers, shown: list[Profile]) -> Iterator[Block]:
+    if more := [each.given.title for each in drivers.found if each not in shown]:
+        yield Paragraph(f"Less telling, and not drawn: {series(more, MOST_ASKED)}.")
+    if idle := [each.given.title for each in drivers.others if each not in shown]:
+        yield Paragraph(f"No clear association was found with {series(idle, MOST_ASKED, 'or')}.")
+    if drivers.unasked:
+        text = f"To bound the work, the model was asked about the {MOST_ASKED} variables that the "
+        yield Paragraph(
+            f"{text}counts and the graph point to, and not the other {drivers.unasked}."
+        )
+
+
+def _chart(profile: Profile, drivers: Drivers) -> Block:
+    from bnpost.display import curves
+
+    points = None
+    if profile.counted is not None:
+        enough = np.flatnonzero(profile.counted[:, 0] >= FEW_CASES)
+        points = np.column_stack([enough, profile.counted[enough, 1]])
+    labels = [_entry(profile, place) for place in range(len(profile.states))]
+    drawn = curves.curve("", subject(profile), labels, profile.values, share=True, counted=points)
+    direct = drivers.direct[profile.given.name]
+    caption = f"The probability of a direct link is {chance(direct)}"
+    indirect = direct < 0.2 and profile in drivers.found
+    caption += ", so the association runs by way of other variables." if indirect else "."
+    if len(labels) < len(profile.given.states):
+        caption += f" These are the {len(labels)} commonest states."
+    caption += f" {contradiction(profile) or ''}"
+    return Section(profile.given.title, [Figure(drawn, caption.strip())])
