@@ -9,6 +9,8 @@ from scipy import stats
 import bnpost as bp
 from bnpost.core.dag_prior import DagPrior
 from bnpost.dags import mcmc
+from bnpost.dags.mcmc import chain
+from bnpost.dags.mcmc.convergence import convergence
 from bnpost.families.state import Setup
 from bnpost.families.tables.score import SparseScore
 
@@ -107,3 +109,38 @@ def test_a_score_with_a_budget_is_asked_for_little_more_than_that():
     learned = mcmc.posterior(score, setup, DagPrior.free(13))
     assert 0.95 <= score.spent < 1.1
     assert any("budget of work ended the widening" in note for note in learned.notes)
+
+
+def test_a_chain_that_sees_few_sets_at_a_time_keeps_its_target(monkeypatch):
+    monkeypatch.setattr(chain, "_BY_USAGE", 2)
+    monkeypatch.setattr(chain, "_EVENLY", 2)
+    monkeypatch.setattr(chain, "_SPELL", 40)
+    frame = random_frame(1, 40, size=5)
+    assert gap(bp.learn(frame, method="mcmc", draws=2000), bp.learn(frame)) < 0.02
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::bnpost.BnpostWarning")
+def test_few_cases_get_no_vast_tables_and_a_note_says_so():
+    # Under BDeu, a child that its parents already determine gains from any further parent.
+    frame = random_frame(0, 20, size=12, most_states=4, density=0)
+    frame["copy"] = frame["V0"]
+    post = bp.learn(frame, method="mcmc", draws=100)
+    state = post._state
+    rows = [
+        np.prod([state.domain.cards[v] for v in each]) for _, each in state.learned.mixture.families
+    ]
+    assert 128 < max(rows) <= 256
+    assert any("more than 256 rows" in note for note in post.notes)
+
+
+@pytest.mark.parametrize(
+    ("shift", "repeats", "apart", "converged"),
+    [(0, 1, 0.09, True), (0, 1, 0.11, False), (1, 1, None, False), (0, 50, None, False)],
+)
+def test_the_gap_r_hat_and_the_sample_size_can_each_fail_the_chains(
+    shift, repeats, apart, converged
+):
+    trace = np.random.default_rng(3).normal(size=(4, 1000 // repeats)).repeat(repeats, axis=1)
+    trace[0] += shift
+    assert convergence({"x": trace}, apart).converged is converged

@@ -21,7 +21,7 @@ from bnpost.missing.sweep import collapsed_sweep, sweep_work, sweeps
 # Sweeps over the cells for each draw of the DAG, which costs more.
 _SWEEPS = 2
 _WATCHED_PAIRS = 12
-_REWIRING = 2e-3  # seconds of work
+_REWIRED, _REWIRING = 3, 2e-3  # the most variables in a step, and the seconds of work for each
 
 
 class State(NamedTuple):
@@ -63,15 +63,14 @@ class JointChain:
         edges, work = np.zeros((len(dag), len(dag))), 0.0
         for _ in range(draws):
             for _ in range(thin):
-                for variable in often:
+                for variable in rng.permutation(often)[:_REWIRED].tolist():
                     dag, completion = rewiring.move(variable, dag, completion)
                 self._refill(planned(dag), *counted(dag, completion), completion, rng)
-                work += self.work(planned(dag)) + _REWIRING * len(often)
-                dag, posterior = step(completion.as_cases(cases, slots), dag, rng)
+                work += self.work(planned(dag)) + _REWIRING * len(often[:_REWIRED])
+                dag, score, posterior = step(completion.as_cases(cases, slots), dag, rng)
                 edges += posterior.edges if posterior else dag.matrix()
             self.labels.align(completion)
-            layout, counts = counted(dag, completion)
-            score = layout.evidence(counts) + sum(weight(*each) for each in enumerate(dag.parents))
+            _, counts = counted(dag, completion)
             cells = np.flatnonzero(counts)
             kept.append(Draw(dag, cells, counts[cells], round(score, 5), posterior))
         return Stretch(State(dag, completion), kept, work, edges / (draws * thin))

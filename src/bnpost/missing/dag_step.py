@@ -13,7 +13,7 @@ from bnpost.core.dag_prior import DagPrior
 from bnpost.core.graph import Dag
 from bnpost.dags import exact
 from bnpost.dags.candidates import CandidateParentSets
-from bnpost.dags.exact.table import weigh
+from bnpost.dags.exact.table import dag_of, weigh
 from bnpost.dags.local_score import LocalScore
 from bnpost.dags.mcmc.chain import DagChain
 from bnpost.dags.mcmc.warm_up import warm_up
@@ -36,6 +36,14 @@ class ConditionalDagPosterior(NamedTuple):
         return np.exp(weigh(self.table, masks) - self.log_total)
 
 
+class Drawn(NamedTuple):
+    """A step's outcome."""
+
+    dag: Dag
+    score: float  # log P(completed cases | S) + log P(S)
+    posterior: ConditionalDagPosterior | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class ExactStep:
     """Draws from all allowed DAGs, whatever the last one was."""
@@ -43,25 +51,30 @@ class ExactStep:
     prior: Prior
     space: DagPrior
     work: float
+    log_prior: Floats  # as from `exact.prior_table`
     notes: tuple[str, ...] = ()
+
+    @property
+    def held(self) -> int:
+        """How many numbers an outcome holds."""
+        return self.log_prior.size
 
     def admits(self, dag: Dag) -> bool:
         """Whether an allowed DAG could be drawn."""
         return True
 
-    def __call__(
-        self, filled: Cases, dag: Dag, rng: np.random.Generator
-    ) -> tuple[Dag, ConditionalDagPosterior | None]:
+    def __call__(self, filled: Cases, dag: Dag, rng: np.random.Generator) -> Drawn:
         """Return the next DAG, and the distribution that it came from."""
-        # `family_table` relies on the rows being distinct.
+        # `add_all` relies on the rows being distinct.
         filled = distinct(filled.domain, filled.codes, filled.weights, filled.intervened)
         # These steps are too brief, and too many, to show their progress.
         with progress.listening(lambda label, total: nullcontext(lambda steps: None)):
-            table = exact.family_table(self.prior.score(filled), self.space)
+            table = self.log_prior.copy()
+            self.prior.score(filled).add_all(table, self.space)
             sums = exact.Sums(table)
-            return sums.draw(1, rng)[0], ConditionalDagPosterior(
-                table, sums.log_total, sums.edges()
-            )
+            masks, edges = sums.draw_masks(1, rng), sums.edges()
+        posterior = ConditionalDagPosterior(table, sums.log_total, edges)
+        return Drawn(dag_of(masks[0].tolist()), weigh(table, masks)[0], posterior)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,20 +87,19 @@ class PoolStep:
     notes: tuple[str, ...]
     pool: CandidateParentSets
     chain: DagChain
+    held: int = 0
 
     def admits(self, dag: Dag) -> bool:
         """Whether an allowed DAG could be drawn."""
         return bool(self.pool.choice(dag).min() >= 0)
 
-    def __call__(
-        self, filled: Cases, dag: Dag, rng: np.random.Generator
-    ) -> tuple[Dag, ConditionalDagPosterior | None]:
+    def __call__(self, filled: Cases, dag: Dag, rng: np.random.Generator) -> Drawn:
         """Return the next DAG."""
         pool, state = self.pool, self.pool.choice(dag)
         part, local = self.chain.part(state, rng), LocalScore(self.prior.score(filled), self.space)
         scores = local.batch(pool.children[part], pool.parents[part].astype(np.int64))
         kept, _, _ = self.chain.spell(state, part, scores, (1, _MOVES * len(dag)), rng)
-        return pool.dag(kept[0]), None
+        return Drawn(pool.dag(kept[0]), scores[np.searchsorted(part, kept[0])].sum())
 
 
 DagGibbsStep = ExactStep | PoolStep
@@ -106,7 +118,7 @@ def dag_gibbs_step(
     if size < _EXACT_SIZES.stop:
         work = 1e-3 + 3e-8 * 3.0**size + scorer.seconds_for_all(space)
         if work <= _EXACT or size < _EXACT_SIZES.start:
-            return ExactStep(prior, space, work)
+            return ExactStep(prior, space, work, exact.prior_table(space, scorer.cards))
     pool = CandidateParentSets(LocalScore(scorer, space))
     chain, _, move, _ = warm_up(pool, [start] * 4, budget, rng)
     work = float(chain.chances @ pool.scoring_work(np.arange(len(pool)), 12))

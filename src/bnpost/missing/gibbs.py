@@ -6,7 +6,7 @@ import numpy as np
 
 from bnpost.core.arrays import Floats, Ints
 from bnpost.core.errors import BnpostError
-from bnpost.dags.mcmc.driver import Schedule, Stretch, run_chains
+from bnpost.dags.mcmc.driver import Schedule, Stretch, run_chains, total_budget
 from bnpost.families.state import DRAWS, Diagnostics, Setup
 from bnpost.missing.circuit import never_seen
 from bnpost.missing.completion import Completion, ImputationLayout
@@ -70,11 +70,12 @@ class _Sampler:
 
 
 def sample(
-    found: Estimate, setup: Setup, room: int, budget: float, share: float
+    found: Estimate, setup: Setup, room: int, share: float, budget: float | None
 ) -> tuple[list[Floats], Diagnostics]:
     """Return the counts of the completions that are drawn, at most `room` numbers in all.
 
-    `share` scales the effort down for a minor structure.
+    `share` scales the effort down for a minor structure. A `budget` may cost draws; the default
+    one limits only how long the chains run on.
     """
     rng = np.random.default_rng(setup.seed)
     sampler, cells = _sampler(found, setup, rng), len(found.layout.alpha)
@@ -87,7 +88,8 @@ def sample(
             f"would not fit in memory. Give {largest!r} fewer parents, or merge states."
         )
     thin = max(int(_DRAW / sampler.step), wanted // draws)
-    schedule = Schedule(draws, sampler.step, budget * share, thin, fewest=setup.draws or 20)
+    work = budget or share * total_budget(len(found.dag))
+    schedule = Schedule(draws, sampler.step, work, thin, firm=budget is None)
     modes = [found.modes[chain % len(found.modes)] for chain in range(setup.chains)]
     states = [found.expected_counts(mode) for mode in modes]
     run = run_chains("Sampling the missing cells", sampler, states, schedule, rng)

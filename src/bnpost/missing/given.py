@@ -11,7 +11,6 @@ from bnpost.core.errors import warn
 from bnpost.core.graph import Dag
 from bnpost.dags.knowledge import space
 from bnpost.dags.mcmc.convergence import doubts
-from bnpost.dags.mcmc.driver import total_budget
 from bnpost.dags.ranking import rank
 from bnpost.families.protocol import Prior
 from bnpost.families.state import Learned, Setup
@@ -44,11 +43,10 @@ def fit(cases: Cases, setup: Setup, budget: float | None = None) -> Learned:
     shares = ranking.probability / ranking.probability[0]
     sampled = int((shares > _NEGLIGIBLE).sum())
     every, best, judged = Members(), Members(), []
-    budget = (budget or total_budget(len(cases.domain))) / shares.sum()
     for place, dag in enumerate(ranking.dags[:sampled]):
         found = estimated(dag)
         draws, diagnostics = gibbs.sample(
-            found, setup, MAX_KEPT_CELLS // sampled, budget, shares[place]
+            found, setup, MAX_KEPT_CELLS // sampled, shares[place], budget
         )
         judged.append(diagnostics)
         for counts in draws:

@@ -20,7 +20,7 @@ from bnpost.missing import graphs, notes
 from bnpost.missing.chain import Draw, JointChain, State
 from bnpost.missing.circuit import never_seen
 from bnpost.missing.completion import ImputationLayout, whole_cases
-from bnpost.missing.dag_step import ExactStep, dag_gibbs_step
+from bnpost.missing.dag_step import dag_gibbs_step
 from bnpost.missing.em import Estimate
 from bnpost.missing.given import fit
 from bnpost.missing.label_switching import Labels
@@ -31,7 +31,7 @@ from bnpost.missing.structural import StructuralEM, completed
 
 _FEWEST_DRAWS = 150  # per chain, unless the user says or the budget ends
 _EXTRA_SLOTS = 20_000  # for listing repeated rows case by case
-_RUN = 3.5  # seconds of work: the aim for a run whose chains agree at once
+_RUN = 1.5  # seconds of work: the aim for a run whose chains agree at once
 # Shares of the budget: for the start, the pool, the chains, and the best structure's tables.
 _START, _POOL, _CHAINS, _BEST = 0.1, 0.08, 0.5, 0.05
 
@@ -56,7 +56,7 @@ def learn(cases: Cases, setup: Setup, space: DagPrior) -> Learned:
     exact = [] if never_seen(cases) else [draw.posterior for draw in draws if draw.posterior]
     ranking, how = leading_structures(em, start, Counter(draw.dag for draw in draws), exact)
     given = replace(setup, candidates=ranking.dags[:1], draws=setup.draws or 250)
-    best = fit(cases, given, _BEST * budget)
+    best = fit(cases, given, None if setup.draws else _BEST * budget)
 
     assert best.diagnostics is not None
     for doubt in doubts(run.diagnostics):
@@ -89,14 +89,12 @@ def _sample(
 
     step = chain.work(start.circuit)
     wanted = setup.draws or int(np.clip(_RUN / (step * setup.chains), _FEWEST_DRAWS, DRAWS))
-    # A draw holds its counts and, after an exact step, the weight of every family.
-    size = 2 * min(len(start.layout.alpha), filled.codes.size)
-    size += (len(space) << len(space) - 1) * isinstance(dag_step, ExactStep)
+    size = 2 * min(len(start.layout.alpha), filled.codes.size) + dag_step.held
     draws = min(wanted, max(MAX_KEPT_CELLS // (size * setup.chains), 20))
     budget *= _CHAINS * max(1, wanted / DRAWS)
     if setup.draws:
         budget = max(budget, 1.2 * wanted * step * setup.chains)
-    schedule = Schedule(draws, step, budget, wanted // draws, fewest=setup.draws or 20)
+    schedule = Schedule(draws, step, budget, wanted // draws, 0.1, firm=bool(setup.draws))
     return chain, run_chains("Sampling structures and missing cells", chain, states, schedule, rng)
 
 

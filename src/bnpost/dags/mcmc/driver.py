@@ -19,6 +19,7 @@ _State = TypeVar("_State")
 _Draw = TypeVar("_Draw")
 
 _JOB = 0.4  # the work that Ctrl-C waits for
+_FEWEST = 20  # draws, whatever the budget
 
 
 def total_budget(variables: int) -> float:
@@ -56,7 +57,7 @@ class Schedule:
     budget: float  # for all chains together
     thin: int = 1
     warm_up: float = 0.2  # as a share of `draws`
-    fewest: int | None = None  # the draws at which the budget may end the run; by default all
+    firm: bool = True  # whether all `draws` are made even if the budget ends first
     gap: float = MAX_GAP  # the chains run on while they differ by more on an edge
 
 
@@ -79,26 +80,31 @@ def run_chains(
     chains = _Chains(sampler, list(states), schedule, rng)
     warm_up = int(schedule.warm_up * schedule.draws)
     planned = (warm_up + schedule.draws) * schedule.thin * schedule.step * len(states)
-    with progress.task(label, planned) as advance:
-        chains.extend(warm_up, 0, schedule.budget * schedule.warm_up, advance)
+    with progress.task(
+        label, planned if schedule.firm else min(planned, schedule.budget)
+    ) as advance:
+        chains.extend(warm_up, warm_up * schedule.firm, schedule.budget * schedule.warm_up, advance)
         chains.forget()
-        chains.extend(schedule.draws, schedule.fewest or schedule.draws, schedule.budget, advance)
+        fewest = schedule.draws if schedule.firm else _FEWEST
+        chains.extend(schedule.draws, fewest, schedule.budget, advance)
     run = chains.result()
-    # Too few draws fail the rule however far apart they are.
-    hopeless = schedule.draws * len(states) < 2 * MIN_ESS
-    if hopeless or chains.work >= schedule.budget or _settled(run, schedule):
+    if _finished(run, schedule, chains.work):
         return run
     with progress.task(
         f"{label}, until the chains agree", schedule.budget - chains.work
     ) as advance:
-        while chains.work < schedule.budget and not _settled(run, schedule):
+        while not _finished(run, schedule, chains.work):
             chains.extend(len(chains.kept[0]) // 4, 0, schedule.budget, advance)
             run = chains.result()
     return run
 
 
-def _settled(run: Run[_Draw], schedule: Schedule) -> bool:
-    return run.diagnostics.converged and (run.diagnostics.edge_disagreement or 0) <= schedule.gap
+def _finished(run: Run[_Draw], schedule: Schedule, work: float) -> bool:
+    """Whether the chains agree, or the rest of the budget cannot make them."""
+    gap, spent = run.diagnostics.edge_disagreement or 0, work / schedule.budget
+    # Too few draws fail however far apart they are. A gap closes like the root of the work.
+    hopeless = schedule.draws * len(run.draws) < 2 * MIN_ESS or (spent > 0.4 and gap > 4 * MAX_GAP)
+    return spent >= 1 or hopeless or (run.diagnostics.converged and gap <= schedule.gap)
 
 
 class _Chains(Generic[_State, _Draw]):
