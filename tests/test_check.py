@@ -37,6 +37,7 @@ def wrong_coin():
     return bp.check_update(bp.Beta(5, 5), **COIN, claim=bp.Beta(65, 35), draws=500)
 
 
+@pytest.mark.slow
 def test_a_wrong_claim_disagrees(wrong_coin):
     assert wrong_coin.verdict == "disagree"
     assert "mean of θ is claimed to be 0.65" in wrong_coin.summary
@@ -46,6 +47,7 @@ def test_a_wrong_claim_disagrees(wrong_coin):
     assert found["log evidence"] == approx(bp.Beta(5, 5).log_evidence(**COIN), abs=0.3)
 
 
+@pytest.mark.slow
 def test_the_plot_has_the_claim_over_the_samples_and_leaves_pyplot_alone(wrong_coin, tmp_path):
     import matplotlib.pyplot as plt
 
@@ -58,6 +60,7 @@ def test_the_plot_has_the_claim_over_the_samples_and_leaves_pyplot_alone(wrong_c
     assert all(text in page for text in ("Beta(70, 40)", "Beta(65, 35)", "disagree", "classical"))
 
 
+@pytest.mark.slow
 def test_a_plain_script_needs_no_compiler_prints_nothing_and_repeats(wrong_coin, tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
@@ -76,6 +79,7 @@ def test_a_plain_script_needs_no_compiler_prints_nothing_and_repeats(wrong_coin,
     assert float(found[-1]) == approx(wrong_coin.table["found"].iloc[-1], rel=1e-9)
 
 
+@pytest.mark.slow
 def test_tiny_pseudo_counts_with_no_cases_mix_well(tmp_path):
     prior = bp.Dirichlet({"<b>$a_$": 0.001, "b": 0.01, 3: 1e-6, "d": 0.001})
     check = bp.check_update(prior, counts={"b": 3, "d": 40}, draws=500)
@@ -92,6 +96,7 @@ def experiment():
     return bp.learn(cases, constraints=bp.Constraints(required=CHAIN))
 
 
+@pytest.mark.slow
 def test_a_right_posterior_from_experiments_agrees(experiment):
     check = experiment.check(draws=500, rows=4)
     assert check.verdict == "agree"
@@ -99,6 +104,7 @@ def test_a_right_posterior_from_experiments_agrees(experiment):
     assert any(note.startswith("Only 4 of the") for note in check.notes)
 
 
+@pytest.mark.slow
 def test_swapped_rows_disagree(experiment):
     state = experiment._state
     best = state.learned.best
@@ -162,6 +168,7 @@ def test_tables_without_blanks_are_checked_where_the_sums_are_too_long(monkeypat
     assert any("only the tables whose variables have no missing" in note for note in check.notes)
 
 
+@pytest.mark.slow
 def test_missing_cells_and_a_hidden_variable_are_summed_out():
     frame = brute.random_frame(2, 40, size=3, most_states=2, density=1)
     frame.loc[frame["V2"] == "s0", "V1"] = frame["V1"].mask(frame.index % 2 == 0)
@@ -173,6 +180,7 @@ def test_missing_cells_and_a_hidden_variable_are_summed_out():
     assert not any("H=" in name for name in names)
 
 
+@pytest.mark.slow
 def test_a_posterior_that_dropped_the_incomplete_rows_disagrees():
     frame = brute.random_frame(2, 200, size=3, most_states=2, density=1)
     frame.loc[frame["V2"] == "s0", "V1"] = frame["V1"].mask(frame.index % 2 == 0)

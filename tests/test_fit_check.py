@@ -44,6 +44,7 @@ def test_a_stubborn_prior_shows_in_a_one_way_table():
     assert bp.fit([], frame, prior=bp.BDeu(5000)).check_fit().missed == [("A",)]
 
 
+@pytest.mark.slow
 def test_many_tables_raise_few_false_alarms():
     verdicts, small = [], 0
     for seed in range(15):

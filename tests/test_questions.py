@@ -117,6 +117,7 @@ def test_soft_findings_combine_and_leave_no_trace(sprinkler):
     assert sprinkler.query("Rain").probability.equals(before)
 
 
+@pytest.mark.slow
 def test_a_query_too_large_is_refused_before_memory_is_taken():
     net = bp.Network(**grid(30))
     tracemalloc.start()

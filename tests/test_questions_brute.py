@@ -1,6 +1,7 @@
 """Every kind of question against whole joint tables, for networks and for posteriors."""
 
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -20,9 +21,11 @@ from bnpost.inference import (
     contraction,
     explanation,
     factor_batch,
+    imputation,
     rows,
     weighting,
 )
+from bnpost.queries import budget
 
 CLOSE = {"rtol": 1e-9, "atol": 1e-12}
 
@@ -98,9 +101,10 @@ def check_rows(asked, oracle, rng, count=6, **_):
     for label, case in zip(frame.index, cases, strict=True):
         others = {name: state for name, state in case.items() if name != target}
         assert_allclose(predicted.loc[label], oracle.query([target], given=others), **CLOSE)
-        for name, states in oracle.states.items():
+        reached = oracle.weigh(given=filled.loc[label].to_dict()).sum()
+        assert reached == pytest.approx(oracle.weigh(given=case).max())
+        for name in oracle.states:
             right = oracle.query([name], given=case)
-            assert right[states.index(filled.loc[label, name])] == pytest.approx(right.max())
             found = lines["probability"][(lines.index == label) & (lines["variable"] == name)]
             assert_allclose(found, [] if name in case else right, **CLOSE)
 
@@ -108,9 +112,10 @@ def check_rows(asked, oracle, rng, count=6, **_):
 CHECKS = [check_query, check_effect, check_diagnosis, check_rows]
 
 
+@pytest.mark.parametrize("seeds", [range(30), pytest.param(range(30, 200), marks=pytest.mark.slow)])
 @pytest.mark.parametrize("check", CHECKS)
-def test_random_networks_with_zeros(check):
-    for seed in range(200):
+def test_random_networks_with_zeros(check, seeds):
+    for seed in seeds:
         spec = random_network(seed, size=2 + seed % 5, zeros=0.25)
         check(bp.Network(**spec), Oracle([spec]), np.random.default_rng(seed))
 
@@ -140,17 +145,56 @@ ROUTES = {
     "small batches": [(batches, "BATCH_CELLS", 2**15), (averaging, "BATCH_CELLS", 2**11)],
     "in chunks": [(averaging, "HELD_CELLS", 2**10), (parameters, "_KEPT_CELLS", 0)],
     "logarithms": [(contraction, "LEAST_SAFE", 2.0)],
+    "by completions": [(rows, "_BLOCK_CELLS", 0), (rows, "_MOST_COMPLETIONS", 8)],
     "own blocks": [(rows, "_LEAST_ROWS", 2), (rows, "_LEAST_PAIRS", 2)],
 }
 
 
-@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize(
+    "route", ["usual", *(pytest.param(each, marks=pytest.mark.slow) for each in list(ROUTES)[1:])]
+)
 @pytest.mark.parametrize("check", CHECKS)
 def test_posteriors_equal_the_sum_over_structures(learned, check, route, monkeypatch):
     for setting in ROUTES[route]:
         monkeypatch.setattr(*setting)
     for seed in range(8 if route == "usual" else 2):
         check(*learned, np.random.default_rng(seed), draws=20)
+
+
+def test_a_row_is_filled_jointly_and_never_impossibly():
+    net = bp.load(Path(__file__).parent / "cases" / "impute_jointly.toml")
+    imputed = net.impute(pd.DataFrame({"A": [None, None], "B": [None, "n"]}))
+    assert imputed.filled.to_numpy().tolist() == [["a", "y"], ["b", "n"]]
+    assert_allclose(imputed.probabilities["probability"][:5], [0.4, 0.3, 0.3, 0.4, 0.6])
+
+
+def test_a_column_that_the_rows_lack_is_summed_out_of_the_filling():
+    for seed in range(20):
+        spec = random_network(seed, size=5, density=0.8, zeros=0.3)
+        names, net = list(spec["states"])[1:4], bp.Network(**spec)
+        filled = net.impute(pd.DataFrame([[None] * 3], columns=names)).filled
+        right = Oracle([spec]).query(names).max()
+        assert np.exp(net.log_probability(filled)[0]) == pytest.approx(right)
+
+
+def test_a_filling_that_is_not_proven_is_possible_and_says_so(monkeypatch):
+    monkeypatch.setattr(imputation, "BEAM", 1)
+    net = bp.Network(**random_network(3, size=12, density=0.5, zeros=0.4))
+    rows = net.sample(50, seed=0).mask(np.random.default_rng(0).random((50, 12)) < 0.8)
+    with pytest.warns(bp.BnpostWarning, match="best one found"):
+        filled = net.impute(rows).filled
+    assert filled.notna().all(axis=None)
+    assert np.isfinite(net.log_probability(filled)).all()
+
+
+def test_a_question_past_its_budget_does_less_and_says_so(learned, monkeypatch):
+    posterior, oracle = learned
+    monkeypatch.setattr(budget, "_CELLS", 1)
+    monkeypatch.setattr(budget, "_LEAST_MEMBERS", 20)
+    with pytest.warns(bp.BnpostWarning, match="of the posterior's .* 100 of the 4,000 draws"):
+        answer = posterior.query("V0", given={"V1": "s0"})
+    assert (len(answer.draws), "Monte Carlo" in answer.notes[-1]) == (100, True)
+    assert_allclose(answer.probability, oracle.query(["V0"], given={"V1": "s0"}), atol=0.03)
 
 
 def test_a_climbed_explanation_says_so_and_no_single_change_beats_it(learned, monkeypatch):
@@ -203,6 +247,7 @@ def test_only_the_rows_in_use_of_a_vast_table_are_made(vast):
     assert peak < 2**24 * 8 / 4
 
 
+@pytest.mark.filterwarnings("ignore::bnpost.BnpostWarning")
 def test_tables_that_would_not_fit_are_refused(vast, monkeypatch):
     monkeypatch.setattr(factor_batch, "MAX_TOTAL_CELLS", 2**23)
     with pytest.raises(bp.BnpostError, match=r"hold 16,777,2\d\d cells; the limit is 8,388,608"):

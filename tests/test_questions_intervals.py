@@ -13,6 +13,7 @@ from scipy import special, stats
 import bnpost as bp
 from bnpost.inference import averaging, batches
 from bnpost.inference.draws import dirichlet, log_dirichlet
+from bnpost.inference.logs import exp
 
 EDGES = [("V0", "V1"), ("V1", "V2")]
 
@@ -49,6 +50,14 @@ def test_log_dirichlet_has_the_right_mean_logarithms(alphas):
     right = special.digamma(alphas) - special.digamma(sum(alphas))
     assert (np.abs(logs.mean(0) - right) < 4 * stats.sem(logs)).all()
     assert_allclose(np.exp(logs).sum(1), 1)
+
+
+def test_sparse_draws_along_an_inner_axis_have_the_dirichlet_moments():
+    alphas = np.broadcast_to(np.array([0.5, 1.5, *[1e-4] * 98])[:, None], (3000, 100, 2))
+    draws = exp(log_dirichlet(alphas, np.random.default_rng(0), 1))
+    assert_allclose(draws.sum(1), 1)
+    assert stats.kstest(draws[:, 0].ravel(), stats.beta(0.5, 1.5098).cdf).pvalue > 1e-3
+    assert (draws[:, 2:] > 1e-100).mean() == pytest.approx(stats.beta(1e-4, 2).sf(1e-100), rel=0.05)
 
 
 def test_a_dirichlet_with_vanishing_parameters_picks_one_state():

@@ -156,7 +156,7 @@ class Questions(Answerer):
         return prediction.log_probability(self._context(), coded)
 
     def impute(self, rows: object) -> Imputation:
-        """Fill the blank cells of a table, each from the cells that its row has.
+        """Fill the blank cells of each row with the states that are most probable together.
 
         The result has the `filled` table and the `probabilities` of every state of every blank
         cell. Cells are assumed to be missing at random.

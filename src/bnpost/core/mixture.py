@@ -46,6 +46,10 @@ class Mixture:
         """Return one member's graph."""
         return Dag(tuple(self.families[f][1] for f in self.members[member]))
 
+    def evenly(self, count: int) -> Ints:
+        """Pick members in proportion to their weights, at even steps and with no randomness."""
+        return self.weights.cumsum().searchsorted((np.arange(count) + 0.5) / count)
+
     def edge_probabilities(self) -> Floats:
         """Return the weight of the members that have each edge, indexed [parent, child]."""
         size = self.members.shape[1]

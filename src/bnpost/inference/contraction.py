@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bnpost.core.arrays import Floats
-from bnpost.inference.logs import log, log_sum
+from bnpost.inference.logs import exp, log, log_sum
 from bnpost.inference.plan import Plan, Scope
 
 LEAST_SAFE = 1e-200
@@ -83,7 +83,7 @@ def _fixed(factor: Factor, states: dict[int, int]) -> Factor:
 
 
 def _exp(factors: Sequence[Factor]) -> list[Factor]:
-    return [Factor(scope, np.exp(values)) for scope, values in factors]
+    return [Factor(scope, exp(values)) for scope, values in factors]
 
 
 def _safe(result: Factor) -> bool:

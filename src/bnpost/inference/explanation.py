@@ -31,7 +31,7 @@ def most_probable(ensemble: Ensemble, unseen: Scope, evidence: Evidence) -> tupl
     if targets.cells(ensemble.cards) * len(mixture) <= _MOST_TRIED and len(unseen) <= 24:
         best = average(ensemble, targets, evidence).argmax()
         return np.array(np.unravel_index(best, [ensemble.cards[v] for v in unseen])), True
-    spaced = mixture.weights.cumsum().searchsorted((np.arange(_STARTS) + 0.5) / _STARTS)
+    spaced = mixture.evenly(_STARTS)
     tried = np.array([_maximiser(ensemble, k, unseen, evidence) for k in np.unique(spaced)])
     height = -np.inf
     while (logs := _joint(ensemble, tried, unseen, evidence)).max() > height + 1e-12:

@@ -73,7 +73,8 @@ def means(ensemble: Ensemble, members: Ints, versions: Ints, evidence: Evidence)
     for family in np.unique(members[members != LEFT_OUT]).tolist():
         scope, values, settings = reduced(ensemble, family, evidence)
         if not ensemble.known:
-            values = values / values.sum(-3, keepdims=True)
+            # On so short an axis, einsum adds several times as fast as sum.
+            values = values / np.einsum("...svc->...vc", values)[..., np.newaxis, :, :]
         tables[family] = _factor(scope, log(values), settings, evidence.seen.get(scope[-1]))
     return FactorBatch(ensemble.cards, evidence, tables, members, versions)
 

@@ -6,11 +6,21 @@ from bnpost.core.arrays import Floats
 
 Axes = int | tuple[int, ...]
 
+LEAST_LOG = -750.0  # of a float above zero
+
 
 def log(values: Floats) -> Floats:
     """Return logarithms, with −∞ for zero."""
     with np.errstate(divide="ignore"):
         return np.log(values)
+
+
+def exp(logs: Floats) -> Floats:
+    """Return exponentials. NumPy's are slow to underflow, as most of a sparse draw does."""
+    if logs.size < 2**16 or np.count_nonzero(near := logs > LEAST_LOG) > logs.size / 4:
+        return np.exp(logs)
+    values: Floats = np.exp(logs, out=np.zeros_like(logs), where=near)
+    return values
 
 
 def log_sum(logs: Floats, axis: Axes) -> Floats:

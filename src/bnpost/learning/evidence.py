@@ -2,9 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from functools import partial
-
-import numpy as np
 
 from bnpost.core.arrays import Floats
 from bnpost.core.cases import Cases
@@ -14,9 +11,7 @@ from bnpost.core.mixture import Ensemble
 from bnpost.core.model import Model
 from bnpost.families.protocol import Prior
 from bnpost.families.tables.dense import table_evidence
-from bnpost.inference.averaging import average
-from bnpost.inference.rows import answer_rows
-from bnpost.inference.targets import Targets
+from bnpost.inference.rows import log_probabilities
 
 
 def of_structure(cases: Cases, prior: Prior, dag: Dag, seed: int) -> float:
@@ -38,8 +33,5 @@ def of_counts(domain: Domain, dag: Dag, counts: Mapping[Family, Floats], prior: 
 
 def of_model(model: Model, cases: Cases) -> float:
     """Return the log likelihood of known tables, with missing cells summed out."""
-    ensemble, logs = Ensemble.of(model), np.zeros(len(cases.codes))
-    answer = partial(average, ensemble, Targets(()))
-    for places, within, block in answer_rows(ensemble, cases.codes, cases.intervened, answer):
-        logs[places] = block[0, within]
+    logs = log_probabilities(Ensemble.of(model), cases.codes, cases.intervened)
     return float(cases.weights @ logs)

@@ -36,6 +36,7 @@ class QueryContext:
     draws: int
     rng: np.random.Generator
     hidden: tuple[int, ...]
+    notes: tuple[str, ...] = ()
 
     @property
     def domain(self) -> Domain:
@@ -96,6 +97,7 @@ class QueryContext:
         named = {*about, *findings.fixed, *findings.soft}
         every = [
             *notes,
+            *self.notes,
             *([CAUSAL_NOTE] if findings.do else []),
             *(
                 f"{self.domain.names[v]} is hidden, so the data cannot say which of its states is "

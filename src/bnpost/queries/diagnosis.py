@@ -13,6 +13,7 @@ from bnpost.inference.evidence import Evidence, indicator
 from bnpost.inference.logs import log, normalised
 from bnpost.inference.rows import halving
 from bnpost.inference.targets import Targets
+from bnpost.queries.budget import within_budget
 from bnpost.queries.context import QueryContext
 from bnpost.queries.findings import Findings, named
 from bnpost.results.answer import bounds, labels, product
@@ -31,6 +32,7 @@ def explain(context: QueryContext) -> Explanation:
     domain, evidence = context.domain, context.findings.evidence
     if not (unseen := context.unseen(range(len(domain)))):
         raise BnpostError("Every variable is in given or do, so nothing is left to explain.")
+    context = within_budget(context, Targets(unseen), evidence)
     context.average(Targets(()), evidence)
     codes, proven = explanation.most_probable(context.ensemble, unseen, evidence)
     states = dict(zip(unseen, codes.tolist(), strict=True))
@@ -63,6 +65,7 @@ def influence(context: QueryContext, target: int) -> Diagnosis:
     observed = np.array(sorted({*findings.given, *findings.soft} - {*findings.do}))
     if not len(observed):
         raise BnpostError("influence needs at least one finding, in given or soft.")
+    context = within_budget(context, targets, findings.evidence)
     context.average(targets, findings.evidence)
 
     def compare(left_out: Ints) -> Floats:
@@ -106,6 +109,7 @@ def information(context: QueryContext, target: int) -> Diagnosis:
     )
     if not others:
         raise BnpostError(f"No variable but {domain.names[target]!r} is left to observe.")
+    context = within_budget(context, Targets((target, *others)), evidence)
     context.average(Targets((target,)), evidence)
     soft = dict(evidence.soft)
     glimpse = soft.pop(target, np.zeros((1, 1)))[:, 0]
@@ -144,6 +148,7 @@ def _bits(logs: Floats) -> Floats:
 
 def uncertainty(context: QueryContext, target: int) -> Diagnosis:
     """Rank the table rows by their share of the answer's posterior variance."""
+    context = within_budget(context, Targets((target,)), context.findings.evidence)
     ensemble, domain, findings = context.ensemble, context.domain, context.findings
     if ensemble.known:
         raise BnpostError("A Network's tables are known, so its answers have no uncertainty.")

@@ -16,6 +16,7 @@ from bnpost.inference.logs import normalised
 from bnpost.inference.plan import Scope
 from bnpost.inference.relevance import without
 from bnpost.inference.targets import Targets
+from bnpost.queries.budget import within_budget
 from bnpost.queries.context import CAUSAL_NOTE, QueryContext
 from bnpost.results.answer import Answer, Effect, bounds
 
@@ -39,6 +40,7 @@ def exact(context: QueryContext, ids: Scope, model: Model | None) -> Answer:
     found = None if model is None else pgmpy_query.conditional(model, targets.variables, evidence)
     if found is not None:
         return _answer(context, ids, found, found[:, np.newaxis])
+    context = within_budget(context, targets, evidence)
     logs = context.average(targets, evidence)
     draws = normalised(context.draw(logs, targets, evidence)[..., 0])
     return _answer(context, ids, normalised(logs[:, 0]), draws)
@@ -79,6 +81,7 @@ def marginals(context: QueryContext) -> dict[str, Answer]:
     unseen = context.unseen(range(len(domain)))
     targets = Targets(unseen, apart=bool(unseen))
     context.refuse_if_large(targets.cells(domain.cards))
+    context = within_budget(context, targets, evidence)
     logs = context.average(targets, evidence)
     drawn = context.draw(logs, targets, evidence)[..., 0]
     spans = targets.spans(domain.cards)
@@ -122,7 +125,7 @@ def _answer(
 
 def effect(context: QueryContext, target: int, cause: int, baseline: object) -> Effect:
     """Compare the target under each intervention on the cause with that under the baseline."""
-    ensemble, findings = context.ensemble, context.findings
+    findings = context.findings
     variable, card = context.domain.variables[cause], context.domain.cards[cause]
     if cause == target or cause in findings.soft:
         raise BnpostError(f"The cause {variable.name!r} cannot also be the target, or in soft.")
@@ -131,6 +134,8 @@ def effect(context: QueryContext, target: int, cause: int, baseline: object) -> 
     base = 0 if baseline is None else variable.code(baseline)
     targets = Targets((target,))
     evidence = replace(findings.evidence.varied(cause, card), cut=frozenset([*findings.do, cause]))
+    context = within_budget(context, targets, evidence)
+    ensemble = context.ensemble
 
     logs = averaging.average(ensemble, targets, evidence)
     if (barred := logs.max(0) == -np.inf).any():

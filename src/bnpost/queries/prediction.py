@@ -1,6 +1,5 @@
 """Questions put to each row of a table."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -10,12 +9,14 @@ from numpy.typing import NDArray
 from bnpost.core.arrays import Bools, Floats, Ints
 from bnpost.core.cases import Rows
 from bnpost.core.domain import MISSING, Variable
-from bnpost.core.errors import BnpostError
+from bnpost.core.errors import BnpostError, warn
+from bnpost.core.wording import counted
+from bnpost.inference import imputation
 from bnpost.inference.averaging import average
 from bnpost.inference.evidence import Evidence
 from bnpost.inference.logs import normalised
 from bnpost.inference.plan import BATCH_CELLS
-from bnpost.inference.rows import MOST_ROWS, answer_rows
+from bnpost.inference.rows import MOST_ROWS, answer_rows, has_vast_tables, log_probabilities
 from bnpost.inference.targets import Targets
 from bnpost.queries.context import QueryContext
 from bnpost.results.answer import bounds, labels, product
@@ -42,74 +43,72 @@ def predict(context: QueryContext, rows: Rows, target: int, with_bounds: bool) -
         columns = product([pd.Index(["probability", "lower", "upper"]), columns])
         most = max(BATCH_CELLS // (card * context.draws), 1)
     values = np.empty((len(rows.codes), len(columns)))
-    blocks = answer_rows(context.ensemble, rows.codes, rows.intervened, answer, most)
-    for places, within, block in blocks:
-        values[places] = block[within]
+    if not with_bounds and has_vast_tables(context.ensemble):
+        codes = rows.codes.copy()
+        for state in range(card):
+            codes[:, target] = state
+            values[:, state] = log_probabilities(context.ensemble, codes, _cuts(rows))
+        with np.errstate(invalid="ignore"):
+            values = normalised(values, 1)
+    else:
+        blocks = answer_rows(context.ensemble, rows.codes, rows.intervened, answer, most)
+        for places, within, block in blocks:
+            values[places] = block[within]
     _refuse_impossible(context, rows, np.isnan(values[:, 0]))
     return pd.DataFrame(values, rows.index, columns)
 
 
 def log_probability(context: QueryContext, rows: Rows) -> "pd.Series[float]":
     """Return the log posterior predictive of the cells that each row has."""
-
-    def answer(evidence: Evidence) -> Floats:
-        return average(context.ensemble, Targets(()), evidence)
-
-    logs = np.empty(len(rows.codes))
-    for places, within, block in answer_rows(context.ensemble, rows.codes, rows.intervened, answer):
-        logs[places] = block[0, within]
+    logs = log_probabilities(context.ensemble, rows.codes, rows.intervened)
     return pd.Series(np.minimum(logs, 0.0), rows.index, name="log_probability")
 
 
 def impute(context: QueryContext, rows: Rows) -> Imputation:
-    """Fill the blank cells of the columns that the rows have."""
+    """Fill the blank cells of the columns that the rows have, each row's together."""
     domain = context.domain
     filled = rows.frame.copy()
-    present = [v for v in domain.declared if domain.names[v] in filled]
-    found: dict[int, list[tuple[Ints, Floats]]] = {v: [] for v in present}
+    present = tuple(v for v in domain.declared if domain.names[v] in filled)
+    blank, cuts = rows.codes == MISSING, _cuts(rows)
+    logs = imputation.cell_logs(context.ensemble, rows.codes, cuts, present)
+    logs = {v: each for v, each in sorted(logs.items()) if len(each)}
+    if not logs:
+        return Imputation(filled, pd.DataFrame(columns=["variable", "state", "probability"]))
     impossible = np.zeros(len(filled), dtype=bool)
-    for v, places, shares in _blanks(context, rows, present):
-        found[v].append((places, shares))
-        impossible[places] |= np.isnan(shares[:, 0])
+    for v, each in logs.items():
+        impossible[blank[:, v]] |= each.max(1) == -np.inf
     _refuse_impossible(context, rows, impossible)
+    codes, unproven = imputation.most_probable_fillings(context.ensemble, rows.codes, cuts, logs)
+    if unproven.any():
+        warn(
+            f"In {counted(int(unproven.sum()), 'row')} too many fillings are about equally likely "
+            "to try them all. The best one found is given, and it is a possible one."
+        )
 
     lines = []
-    for v in filter(found.get, present):
-        variable = domain.variables[v]
-        places, shares = (np.concatenate(each) for each in zip(*found[v], strict=True))
+    for v in filter(logs.__contains__, present):
+        variable, places, shares = (
+            domain.variables[v],
+            blank[:, v].nonzero()[0],
+            normalised(logs[v], 1),
+        )
         states = labels(variable.states, "state").to_numpy(object)
         filled[variable.name] = _with(
-            filled[variable.name], variable, places, states[shares.argmax(1)]
+            filled[variable.name], variable, places, states[codes[places, v]]
         )
         index = np.repeat(places, len(states))
         state = pd.Series(np.tile(states, len(places)), index, dtype=object)
         lines.append(
             pd.DataFrame({"variable": variable.name, "state": state, "probability": shares.ravel()})
         )
-    if not lines:
-        return Imputation(filled, pd.DataFrame(columns=["variable", "state", "probability"]))
     table = pd.concat(lines).sort_index(kind="stable")
     return Imputation(filled, table.set_axis(rows.index[table.index]))
 
 
-def _blanks(
-    context: QueryContext, rows: Rows, present: list[int]
-) -> Iterator[tuple[int, Ints, Floats]]:
-    """Yield a variable, some rows in which it is blank, and its distribution in each."""
-
-    def answer(evidence: Evidence) -> tuple[Targets, Floats]:
-        targets = Targets(tuple(sorted({*present} - evidence.seen.keys())), apart=True)
-        return targets, average(context.ensemble, targets, evidence)
-
-    gaps = (rows.codes[:, present] == MISSING).any(1).nonzero()[0]
-    cuts = None if rows.intervened is None else rows.intervened[gaps]
-    blocks = answer_rows(context.ensemble, rows.codes[gaps], cuts, answer)
-    for places, within, (targets, logs) in blocks:
-        for v, cells in targets.spans(context.domain.cards).items():
-            blank = rows.codes[gaps[places], v] == MISSING
-            with np.errstate(invalid="ignore"):  # an impossible row becomes NaN
-                shares = normalised(logs[cells, within[blank]])
-            yield v, gaps[places[blank]], shares.T
+def _cuts(rows: Rows) -> Bools:
+    """Mark the cells that an experiment set to a known state."""
+    known: Bools = rows.codes != MISSING
+    return np.zeros_like(known) if rows.intervened is None else known & rows.intervened
 
 
 def _with(

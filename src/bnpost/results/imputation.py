@@ -14,7 +14,7 @@ class Imputation:
 
     @property
     def filled(self) -> pd.DataFrame:
-        """The rows, with each blank cell set to its most probable state given the rest of its row.
+        """The rows, with each row's blank cells set to the states that are most probable together.
 
         A binned column gets the label of a bin.
         """
