@@ -1,7 +1,4 @@
-"""The report in a real browser. Set BNPOST_REQUIRE_BROWSER to fail where there is none."""
-
-import os
-import shutil
+"""The panel of questions, in a real browser, held to `query`."""
 
 import numpy as np
 import pytest
@@ -11,80 +8,10 @@ from examples import AWKWARD, CASES, awkward, college
 import bnpost as bp
 from bnpost.report import panel_tables as panel
 
-BARS = """() => Object.fromEntries([...document.querySelectorAll("fieldset")].map((card) => [
-    card.querySelector("legend").textContent,
-    [...card.querySelectorAll(".bar")].map(
-        (bar) => ["--p", "--lo", "--hi"].map((name) => Number(bar.style.getPropertyValue(name))))
-]))"""
+pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module")
-def browser():
-    names = ("chromium", "chromium-browser", "google-chrome")
-    if (program := next(filter(None, map(shutil.which, names)), None)) is None:
-        stop = pytest.fail if os.environ.get("BNPOST_REQUIRE_BROWSER") else pytest.skip
-        stop("No Chromium or Chrome on PATH, so the report was not tested in a browser.")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=program, args=["--disable-background-networking"]
-        )
-
-
-class Reader:
-    """Someone who has a model's report open."""
-
-    def __init__(self, page, model):
-        self.page, self.model = page, model
-
-    def choose(self, name, state, mode="Observe"):
-        self.page.get_by_label(mode, exact=True).check()
-        card = self.page.locator("fieldset").nth(self.model.variables.index(name))
-        card.locator("button").nth(self.model.states[name].index(state)).click()
-
-    def wait(self):
-        self.page.locator(".ask[aria-busy=false]").wait_for(timeout=120_000)
-
-    def bars(self):
-        self.wait()
-        return {name: np.array(bars) for name, bars in self.page.evaluate(BARS).items()}
-
-    def status(self):
-        self.wait()
-        return self.page.get_by_role("status").text_content()
-
-    def assert_matches(self, given=None, do=None):
-        bars = self.bars()
-        for name in sorted(set(self.model.variables) - {*(given or {}), *(do or {})}):
-            answer = self.model.query(name, given=given, do=do)
-            np.testing.assert_allclose(bars[name][:, 0], answer.probability, atol=1e-9)
-            np.testing.assert_allclose(bars[name][:, 1], answer.lower, atol=0.03)
-            np.testing.assert_allclose(bars[name][:, 2], answer.upper, atol=0.03)
-
-
-@pytest.fixture
-def read(browser, tmp_path):
-    """Open a report. Any console message, script error or request for more fails the test."""
-    faults, pages = [], []
-
-    def opened(model, answers=(), **options):
-        check = {"check": False} if isinstance(model, bp.Posterior) else {}
-        address = model.report(tmp_path / "report.html", answers=answers, **check).as_uri()
-        pages.append(page := browser.new_page(**options))
-        page.on("console", lambda message: faults.append(message.text))
-        page.on("pageerror", lambda error: faults.append(error.message))
-        own = (address, "data:")
-        page.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
-        page.goto(address)
-        return Reader(page, model)
-
-    yield opened
-    for page in pages:
-        page.close()
-    assert faults == []
-
-
+@pytest.mark.parametrize("browser", ["chromium", "firefox"], indirect=True)
 def test_college_bars_follow_the_clicks(read):
     reader = read(college())
     reader.assert_matches()

@@ -41,10 +41,9 @@ def held_out(
     scores = cross_validate(
         study, lambda rest: answerer(fit_posterior(rest, setup)), folds, setup.seed
     )
-    if remarks or not cases.complete:
-        # The folds' own notes are about structures and chains that nobody asked for.
-        return replace(scores, _notes=(*remarks, *study.notes()), _reused=bool(remarks))
-    return scores
+    # The report has the notes on reading and on the method already.
+    notes = [note for note in study.notes() if note not in cases.notes]
+    return replace(scores, _notes=(*remarks, *notes), _reused=bool(remarks))
 
 
 def _is_cheap(state: PosteriorState, folds: int) -> bool:

@@ -57,8 +57,10 @@ class Profile:
         """The place of the state whose cases lie furthest from the interval, if beyond chance."""
         if self.counted is None:
             return None
-        (cases, _, least, most), (_, lower, upper) = self.counted.T, self.values.T
-        apart = np.where(cases >= FEW_CASES, np.maximum(least - upper, lower - most), 0)
+        (cases, seen, least, most), (value, lower, upper) = self.counted.T, self.values.T
+        above = np.hypot(seen - least, upper - value)
+        allowed = np.where(seen > value, above, np.hypot(most - seen, value - lower))
+        apart = np.where(cases >= FEW_CASES, np.abs(seen - value) - allowed, 0)
         return int(apart.argmax()) if apart.max() > 0 else None
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from bnpost.core.domain import Variable
 from bnpost.core.wording import chance, counted, percent, series
 from bnpost.display.page import Block, Box, Figure, Gap, Grid, Paragraph, Section, Table
 from bnpost.display.words import word
@@ -32,7 +33,7 @@ def state(profile: Profile, place: int) -> str:
 
 
 def _entry(profile: Profile, place: int) -> str:
-    return f"{state(profile, place)}: {figure(profile, profile.figures[0, place])}"
+    return f"{figure(profile, profile.figures[0, place])} for {state(profile, place)}"
 
 
 def sentence(profile: Profile) -> str:
@@ -73,7 +74,16 @@ def summary(drivers: Drivers) -> Box:
     blocks: list[Block] = [Paragraph(text), Table(header, [_row(p, drivers) for p in shown])]
     if more := [profile.given.title for profile in drivers.found[len(shown) :]]:
         blocks.append(Paragraph(f"Less telling: {series(more, most=3)}.", quiet=True))
+    if any(_is_coded(each) for each in (drivers.target, *(profile.given for profile in shown))):
+        blocks.append(
+            Paragraph("States are as the table codes them. --state-labels names them.", True)
+        )
     return Box(title, blocks, "good")
+
+
+def _is_coded(variable: Variable) -> bool:
+    few = variable.numeric and not variable.bins and len(variable.states) <= 5
+    return few and not variable.state_labels
 
 
 def _row(profile: Profile, drivers: Drivers) -> list[object]:
@@ -106,7 +116,9 @@ def _remarks(drivers: Drivers, shown: list[Profile]) -> Iterator[Block]:
     if more := [each.given.title for each in drivers.found if each not in shown]:
         yield Paragraph(f"Less telling, and not drawn: {series(more, MOST_ASKED)}.")
     if idle := [each.given.title for each in drivers.others if each not in shown]:
-        yield Paragraph(f"No clear association was found with {series(idle, MOST_ASKED, 'or')}.")
+        yield Paragraph(
+            f"The model finds no clear association with {series(idle, MOST_ASKED, 'or')}."
+        )
     if drivers.unasked:
         text = f"To bound the work, the model was asked about the {MOST_ASKED} variables that the "
         yield Paragraph(

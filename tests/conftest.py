@@ -1,0 +1,3 @@
+"""Fixtures that several files share."""
+
+from browsers import browser, engines, read  # noqa: F401
