@@ -1,8 +1,10 @@
 """Real browsers. Set BNPOST_REQUIRE_BROWSER to fail where there is no Chromium."""
 
+import json
 import os
 import shutil
-from functools import cache
+import subprocess
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -17,34 +19,60 @@ BARS = """() => Object.fromEntries([...document.querySelectorAll("fieldset")].ma
 ]))"""
 
 
-_PROGRAMS = {
-    "chromium": ("chromium", "chromium-browser", "google-chrome"),
-    "firefox": ("firefox-esr", "firefox"),
-}
+_SETTLED = """<script>(async () => {
+    const panel = document.querySelector(".ask");
+    const settled = async () => {
+        do await new Promise((resume) => setTimeout(resume, 50));
+        while (panel.getAttribute("aria-busy") !== "false");
+    };
+    await settled();
+    ACTIONS
+    await settled();
+    dump(`BARS ${JSON.stringify((READING)())}\\n`);
+})()</script>"""
+
+
+def _program(*names):
+    return next(filter(None, map(shutil.which, names)), None)
 
 
 @pytest.fixture(scope="module")
-def engines():
-    """Start each browser once, when it is first wanted."""
+def browser():
+    if (program := _program("chromium", "chromium-browser", "google-chrome")) is None:
+        stop = pytest.fail if os.environ.get("BNPOST_REQUIRE_BROWSER") else pytest.skip
+        stop("No Chromium or Chrome on PATH, so the report was not tested in a browser.")
     from playwright.sync_api import sync_playwright
 
-    @cache
-    def started(name):
-        if (program := next(filter(None, map(shutil.which, _PROGRAMS[name])), None)) is None:
-            needed = name == "chromium" and os.environ.get("BNPOST_REQUIRE_BROWSER")
-            (pytest.fail if needed else pytest.skip)(f"No {name} on PATH to test the report in.")
-        if name == "firefox":  # a stock build, driven over WebDriver BiDi
-            return playwright.firefox.launch(channel="moz-firefox", executable_path=program)
-        quiet = ["--disable-background-networking"]
-        return playwright.chromium.launch(executable_path=program, args=quiet)
-
     with sync_playwright() as playwright:
-        yield started
+        yield playwright.chromium.launch(
+            executable_path=program, args=["--disable-background-networking"]
+        )
 
 
-@pytest.fixture
-def browser(engines, request):
-    return engines(getattr(request, "param", "chromium"))
+def bars_in_firefox(path, actions):
+    """Run a script on a report, and return its bars. Playwright cannot drive a stock Firefox."""
+    if (program := _program("firefox-esr", "firefox")) is None:
+        pytest.skip("No Firefox on PATH.")
+    script = _SETTLED.replace("ACTIONS", actions).replace("READING", BARS)
+    path.write_text(path.read_text(encoding="utf-8") + script, encoding="utf-8")
+    (profile := path.with_name("profile")).mkdir()
+    (profile / "user.js").write_text('user_pref("browser.dom.window.dump.enabled", true);')
+    command = [program, "--headless", "--offline", "--profile", profile, path.as_uri()]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as firefox:
+        (deadline := threading.Timer(120, firefox.kill)).start()
+        line = next((line for line in firefox.stdout if line.startswith("BARS ")), None)
+        deadline.cancel()
+        firefox.terminate()
+    assert line, "Firefox gave no answer."
+    return {name: np.array(bars) for name, bars in json.loads(line[5:]).items()}
+
+
+def assert_bars_match(bars, model, given=None, do=None, gap=1e-9):
+    for name in sorted(set(model.variables) - {*(given or {}), *(do or {})}):
+        answer = model.query(name, given=given, do=do)
+        np.testing.assert_allclose(bars[name][:, 0], answer.probability, atol=gap)
+        np.testing.assert_allclose(bars[name][:, 1], answer.lower, atol=0.03)
+        np.testing.assert_allclose(bars[name][:, 2], answer.upper, atol=0.03)
 
 
 class Reader:
@@ -69,13 +97,8 @@ class Reader:
         self.wait()
         return self.page.get_by_role("status").text_content()
 
-    def assert_matches(self, given=None, do=None):
-        bars = self.bars()
-        for name in sorted(set(self.model.variables) - {*(given or {}), *(do or {})}):
-            answer = self.model.query(name, given=given, do=do)
-            np.testing.assert_allclose(bars[name][:, 0], answer.probability, atol=1e-9)
-            np.testing.assert_allclose(bars[name][:, 1], answer.lower, atol=0.03)
-            np.testing.assert_allclose(bars[name][:, 2], answer.upper, atol=0.03)
+    def assert_matches(self, given=None, do=None, gap=1e-9):
+        assert_bars_match(self.bars(), self.model, given, do, gap)
 
 
 @pytest.fixture
@@ -88,9 +111,6 @@ def read(browser, tmp_path):
         if not isinstance(path := model, Path):
             path = model.report(tmp_path / "report.html", answers=answers, **check)
         address = path.as_uri()
-        if browser.browser_type.name == "firefox":  # a stock build cannot emulate these
-            features = ("color_scheme", "reduced_motion", "forced_colors", "contrast")
-            options |= dict.fromkeys(features, "null")
         pages.append(page := browser.new_page(**options))
         page.on("console", lambda message: faults.append(message.text))
         page.on("pageerror", lambda error: faults.append(error.message))

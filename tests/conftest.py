@@ -1,3 +1,3 @@
 """Fixtures that several files share."""
 
-from browsers import browser, engines, read  # noqa: F401
+from browsers import browser, read  # noqa: F401

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from browsers import assert_bars_match, bars_in_firefox
 from brute import joint, random_frame, random_network
 from examples import AWKWARD, CASES, awkward, college
 
@@ -11,7 +12,6 @@ from bnpost.report import panel_tables as panel
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("browser", ["chromium", "firefox"], indirect=True)
 def test_college_bars_follow_the_clicks(read):
     reader = read(college())
     reader.assert_matches()
@@ -25,6 +25,12 @@ def test_college_bars_follow_the_clicks(read):
     reader.assert_matches(do={"PE": "high"})
     reader.page.get_by_role("button", name="Clear").click()
     reader.assert_matches()
+
+
+def test_firefox_gives_the_same_answers(tmp_path):
+    path = college().report(tmp_path / "report.html", check=False)
+    bars = bars_in_firefox(path, """panel.querySelector("[data-name=PE] button").click();""")
+    assert_bars_match(bars, college(), given={"PE": "high"})
 
 
 def test_bars_average_over_doubtful_structures(read):
