@@ -144,9 +144,10 @@ def signatures():
     found = {}
     for name in bp.__all__:
         thing = getattr(bp, name)
-        members = [each for each in dir(thing) if each[0] != "_"] if isinstance(thing, type) else []
+        held = [*dir(thing), *getattr(thing, "__dataclass_fields__", ())]
+        members = [each for each in held if each[0] != "_"] if isinstance(thing, type) else []
         stated = name not in ("Answer", "Cases", "Check", "Effect", "BnpostError", "BnpostWarning")
-        things = {f"{name}.{each}": getattr(thing, each) for each in members if name[:3] != "Bnp"}
+        things = {f"{name}.{m}": getattr(thing, m, None) for m in members if name[:3] != "Bnp"}
         for label, each in {name: thing if stated else None, **things}.items():
             listed = inspect.signature(each).parameters.values() if callable(each) else ()
             found[label] = [[p.name, p.kind.name, repr(p.default)] for p in listed]

@@ -33,7 +33,7 @@ def test_every_call_keeps_its_arguments_and_defaults():
     found = release.signatures()
     for name, pinned in PINNED["signatures"].items():
         assert [each for each in pinned if each not in found[name]] == [], name
-        positional = [each for each in pinned if each[1] != "KEYWORD_ONLY"]
+        positional = [each for each in pinned if "POSITIONAL" in each[1]]
         assert found[name][: len(positional)] == positional, name
         added = [each for each in found[name] if each not in pinned]
         assert not [each for each in added if "_empty" in each[2] and "VAR" not in each[1]], name

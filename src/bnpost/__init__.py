@@ -19,10 +19,12 @@ if _TYPE_CHECKING:
     from bnpost.core.cases import Cases
     from bnpost.core.errors import BnpostError, BnpostWarning
     from bnpost.core.knowledge import Constraints, StructurePrior
+    from bnpost.families.regression.prior import Regression
     from bnpost.families.tables.priors import K2, BDeu
     from bnpost.io.cases import read_cases
-    from bnpost.results.answer import Answer, Effect
+    from bnpost.results.answer import Answer
     from bnpost.results.check import Check
+    from bnpost.results.effect import Effect
 
 __version__ = "0.1.0"
 
@@ -43,6 +45,7 @@ __all__ = [
     "Effect",
     "Network",
     "Posterior",
+    "Regression",
     "Structure",
     "StructurePrior",
     "bayes_rule",
@@ -60,7 +63,9 @@ __all__ = [
 
 # Names load on first use, so that `import bnpost` and `bnpost --help` do not wait for pandas.
 _HOMES = {
-    "results.answer": ("Answer", "Effect"),
+    "results.answer": ("Answer",),
+    "results.effect": ("Effect",),
+    "families.regression.prior": ("Regression",),
     "io.cases": ("read_cases",),
     "results.check": ("Check",),
     "api.check": ("check_update",),

@@ -12,13 +12,15 @@ from bnpost.api.priors import as_prior
 from bnpost.api.structure import as_dag
 from bnpost.core import arguments
 from bnpost.core.domain import Domain
+from bnpost.core.equivalence import cpdag
 from bnpost.core.errors import BnpostError, unknown, warn
 from bnpost.core.graph import Dag
 from bnpost.core.knowledge import Constraints, StructurePrior
 from bnpost.dags.knowledge import space
 from bnpost.families.protocol import Prior
-from bnpost.io.cases import as_cases, refuse_mismatch
+from bnpost.io.cases import as_cases, refuse_mismatch, refuse_partitions
 from bnpost.learning import evidence
+from bnpost.learning.fitting import SHAPE_NOTE
 
 
 def log_evidence(
@@ -28,7 +30,9 @@ def log_evidence(
 
     With the tables integrated out, P(D | S) = ∏ B(α + n) / B(α) over every row of every table,
     where B is the multivariate beta function. With missing cells or hidden variables there is no
-    closed form; the Cheeseman-Stutz approximation is returned, with a warning.
+    closed form; the Cheeseman-Stutz approximation is returned, with a warning. Under
+    `Regression` it is Laplace's approximation, and the shape of a curve can favour one direction
+    of an edge, which has no causal meaning.
 
     Parameters
     ----------
@@ -37,8 +41,8 @@ def log_evidence(
         taken as given.
     data : Cases, DataFrame or path
         The cases; also a Dask DataFrame or a folder of Parquet files.
-    prior : BDeu, K2 or BDe, optional
-        The prior over tables; BDeu(1) by default.
+    prior : BDeu, K2, BDe or Regression, optional
+        The prior over local models; BDeu(1) by default.
     seed : int
         For the restarts of EM, if cells are missing.
     """
@@ -61,8 +65,8 @@ def compare(
         A structure's tables are integrated out under `prior`; a Network's are taken as given.
     data : Cases, DataFrame or path
         The cases; also a Dask DataFrame or a folder of Parquet files.
-    prior : BDeu, K2 or BDe, optional
-        The prior over tables; BDeu(1) by default.
+    prior : BDeu, K2, BDe or Regression, optional
+        The prior over local models; BDeu(1) by default.
     structure_prior : dict of name to float, or StructurePrior, optional
         The candidates' prior weights; even by default.
     seed : int
@@ -87,10 +91,15 @@ def compare(
     if scores.max() == -np.inf:
         raise BnpostError("The cases have probability zero under every candidate with any weight.")
     shares = np.exp(scores - scores.max())
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {"log_evidence": evidences, "probability": shares / shares.sum()},
         index=pd.Index(list(candidates), tupleize_cols=False),
     )
+    if as_prior(prior).shape_sensitive:
+        table.attrs["notes"] = [SHAPE_NOTE]
+        if len({cpdag(dag).tobytes() for dag in dags}) < len(set(dags)):
+            warn(SHAPE_NOTE)
+    return table
 
 
 def _log_weights(given: object, names: list[str]) -> list[float]:
@@ -111,6 +120,7 @@ def _evidences(
     seed = arguments.whole("seed", seed)
     networks = [model._model for model in models if isinstance(model, Network)]
     states = prior.declared() or (networks[0].domain if networks else None)
+    refuse_partitions(data, prior)
     if partitions.is_partitioned(data) and not networks:
         counted = partitions.count_families(data, list(models), states)
         refuse_mismatch(states, counted.domain, "The prior network")
@@ -118,7 +128,12 @@ def _evidences(
             evidence.of_counts(counted.domain, d, counted.counts, prior) for d in counted.dags
         ]
         return counted.domain, counted.dags, values
-    cases = as_cases(data, states)
+    cases = as_cases(data, states, binned=prior.tabular)
+    if networks and len(networks) < len(models) and not prior.tabular and cases.raw is not None:
+        raise BnpostError(
+            f"A Network sees only the bins of numbers and bp.{prior.kind}() sees their values, so "
+            "their evidences cannot be compared. Give the network's structure instead."
+        )
     refuse_mismatch(prior.declared(), cases.domain, "The prior network")
     dags, values = [], []
     for model in models:

@@ -1,5 +1,7 @@
 """The questions about structure that a Posterior answers."""
 
+from functools import cached_property
+
 import numpy as np
 import pandas as pd
 
@@ -10,12 +12,15 @@ from bnpost.core.knowledge import StructurePrior
 from bnpost.dags import features
 from bnpost.dags.knowledge import space
 from bnpost.families.state import PosteriorState
+from bnpost.learning.networks import DrawnPosterior
+from bnpost.learning.strength import strengths
 
 
 class Features:
     """The part of `Posterior` that describes its structures."""
 
     _state: PosteriorState
+    _drawn: DrawnPosterior | None
 
     def edge_probabilities(self) -> pd.DataFrame:
         """Return the probability of each edge: the sum of P(S | D) over the structures with it.
@@ -48,7 +53,10 @@ class Features:
         DataFrame
             The row is the ancestor and the column the descendant.
         """
-        return self._square(features.paths(self._state.learned.mixture), "ancestor", "descendant")
+        learned = self._state.learned
+        return self._square(
+            features.paths(learned.causal or learned.mixture), "ancestor", "descendant"
+        )
 
     def blanket_probabilities(self) -> pd.DataFrame:
         """Return the probability that one variable is in another's Markov blanket.
@@ -78,6 +86,8 @@ class Features:
             `adjacency`, `in_best`, and `oriented`. `oriented` is False if the data cannot tell the
             direction: the most probable structure with the edge has an equivalent with its
             reverse, which neither the constraints nor the experiments in the cases rule out.
+            `strength` runs from 0 to 1, like a partial correlation, and is that of the link if it
+            is there. `sign` is +1 or −1, or 0 if an end is unordered or the link is not monotone.
         """
         if arguments.non_negative("threshold", threshold) > 1:
             raise BnpostError(f"threshold must lie between 0 and 1, not {threshold!r}.")
@@ -97,6 +107,9 @@ class Features:
                 "oriented": features.oriented(learned, self._fixed_edges(), listed)[listed],
             }
         )
+        found = self._strengths(list(zip(parent.tolist(), child.tolist(), strict=True)))
+        table["strength"] = np.array([strength for strength, _ in found], dtype=np.float64)
+        table["sign"] = np.array([sign for _, sign in found], dtype=np.int64)
         order = np.argsort(-edges[listed].round(9), kind="stable")
         return table.iloc[order].reset_index(drop=True)
 
@@ -139,6 +152,15 @@ class Features:
             }
         )
         return table.assign(members=[len(row.places) for row in rows]) if equivalent else table
+
+    @cached_property
+    def _measured(self) -> dict[tuple[int, int], tuple[float, int]]:
+        return {}
+
+    def _strengths(self, edges: list[tuple[int, int]]) -> list[tuple[float, int]]:
+        new = [edge for edge in edges if edge not in self._measured]
+        self._measured.update(zip(new, strengths(self._state, self._drawn, new), strict=True))
+        return [self._measured[edge] for edge in edges]
 
     def _fixed_edges(self) -> Bools:
         state = self._state

@@ -38,8 +38,8 @@ def search(
     ----------
     data : Cases, DataFrame or path
         The cases.
-    prior : BDeu, K2 or BDe, optional
-        The prior over tables; BDeu(1) by default.
+    prior : BDeu, K2, BDe or Regression, optional
+        The prior over local models; BDeu(1) by default. For real tables, use Regression().
     constraints : Constraints, optional
         What every structure must meet.
     structure_prior : StructurePrior, optional
@@ -69,7 +69,7 @@ def search(
     if method == "exact" and time_limit is not None:
         raise BnpostError('method="exact" has no graph to give before it ends: drop time_limit.')
     knowledge = _knowledge(constraints, structure_prior)
-    cases = cases_for(data, prior.declared())
+    cases = cases_for(data, prior)
     space = build_space(cases.domain, *knowledge)
     first = None if start is None else _allowed_start(start, cases.domain, space)
     found = posterior.best(
@@ -105,8 +105,8 @@ def fit(
         Columns that it does not mention are isolated variables.
     data : Cases, DataFrame or path
         The cases; also a Dask DataFrame or a folder of Parquet files.
-    prior : BDeu, K2 or BDe, optional
-        The prior over tables; BDeu(1) by default.
+    prior : BDeu, K2, BDe or Regression, optional
+        The prior over local models; BDeu(1) by default. For real tables, use Regression().
     seed : int
         For the sampler, and for every later question that is given no seed.
     draws, chains : int
@@ -122,7 +122,7 @@ def fit(
         sampling = _sampling(seed, draws, chains)
         return Setup(prior, Constraints(), StructurePrior(), "given", *sampling, (dag,))
 
-    if partitions.is_partitioned(data):
+    if partitions.is_partitioned(data) and prior.tabular:
         counted = partitions.count_families(data, [structure], prior.declared())
         refuse_mismatch(prior.declared(), counted.domain, "The prior network")
         (dag,) = counted.dags
@@ -130,8 +130,8 @@ def fit(
             counted.domain, counted.n, counted.counts, setup(dag), counted.notes
         )
         return Posterior._of(belief)
-    cases = cases_for(data, prior.declared())
-    return Posterior._of(posterior.fit_posterior(cases, setup(as_dag(structure, cases.domain))))
+    cases = cases_for(data, prior)
+    return Posterior._ready(posterior.fit_posterior(cases, setup(as_dag(structure, cases.domain))))
 
 
 def learn(
@@ -151,8 +151,8 @@ def learn(
     ----------
     data : Cases, DataFrame or path
         The cases.
-    prior : BDeu, K2 or BDe, optional
-        The prior over tables; BDeu(1) by default.
+    prior : BDeu, K2, BDe or Regression, optional
+        The prior over local models; BDeu(1) by default. For real tables, use Regression().
     constraints : Constraints, optional
         What every structure must meet.
     structure_prior : StructurePrior, optional
@@ -176,7 +176,7 @@ def learn(
     constraints, structure_prior = _knowledge(constraints, structure_prior)
     method = arguments.choice("method", method, posterior.METHODS)
     setup = Setup(prior, constraints, structure_prior, method, *_sampling(seed, draws, chains))
-    return Posterior._of(posterior.fit_posterior(cases_for(data, prior.declared()), setup))
+    return Posterior._ready(posterior.fit_posterior(cases_for(data, prior), setup))
 
 
 def _sampling(seed: object, draws: object, chains: object) -> tuple[int, int | None, int]:

@@ -24,7 +24,8 @@ from bnpost.io.networks import literal
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from bnpost.results.answer import Answer, Effect
+    from bnpost.results.answer import Answer
+    from bnpost.results.effect import Effect
 
 MAX_SAMPLED_CELLS = 2**30
 
@@ -130,7 +131,8 @@ class Network(Questions):
         case : dict of str to state
             A state for every variable. For fewer, use `query` or `log_probability`.
         """
-        codes = self._domain.assignment(case, "the case")
+        stated = self._domain.assignment(case, "the case")
+        codes = {v: self._domain.variables[v].code(state) for v, state in stated.items()}
         if lacking := [self._domain.names[i] for i in self._domain.declared if i not in codes]:
             raise BnpostError(
                 f"The case has no state for {listing(lacking)}. The chain rule needs every "

@@ -16,7 +16,7 @@ from bnpost.checks.sensitivity import sensitivity
 from bnpost.core import arguments
 from bnpost.core.cases import Cases
 from bnpost.core.domain import State
-from bnpost.core.errors import BnpostError
+from bnpost.core.errors import BnpostError, warn
 from bnpost.core.files import PathLike
 from bnpost.core.knowledge import Constraints, StructurePrior
 from bnpost.core.mixture import Ensemble
@@ -25,9 +25,10 @@ from bnpost.families.protocol import Prior
 from bnpost.families.state import PosteriorState
 from bnpost.families.tables import parameters
 from bnpost.io.cases import more_cases
-from bnpost.learning import revision
-from bnpost.results.answer import labels, product
+from bnpost.learning import revision, tabulated
+from bnpost.learning.networks import DrawnPosterior
 from bnpost.results.check import Check
+from bnpost.results.conditions import labels, product
 from bnpost.results.fit_check import FitCheck
 from bnpost.results.held_out import CrossValidation
 from bnpost.results.sensitivity import Sensitivity
@@ -53,6 +54,16 @@ class Posterior(Questions, Features):
         posterior = cls.__new__(cls)
         posterior._state, posterior._domain = state, state.domain
         posterior._seed, posterior._cases = state.setup.seed, state.cases
+        if not state.setup.prior.tabular:
+            posterior._drawn = DrawnPosterior(state)
+        return posterior
+
+    @classmethod
+    def _ready(cls, state: PosteriorState) -> "Posterior":
+        """Also draw what questions need, so that the first is as quick as the rest."""
+        posterior = cls._of(state)
+        if posterior._drawn is not None:
+            _ = posterior._drawn.networks, posterior._drawn.model_error
         return posterior
 
     @cached_property
@@ -76,8 +87,12 @@ class Posterior(Questions, Features):
 
     @property
     def network(self) -> Network:
-        """The best structure with its posterior mean tables."""
-        return Network._of(parameters.mean_model(self._state))
+        """The best structure with its posterior mean tables. A regression is tabulated by band."""
+        if self._drawn is None:
+            return Network._of(parameters.mean_model(self._state))
+        model = tabulated.mean_model(self._drawn)
+        warn(tabulated.NOTE)
+        return Network._of(model)
 
     @property
     def variables(self) -> list[str]:
@@ -101,7 +116,7 @@ class Posterior(Questions, Features):
 
     @property
     def prior(self) -> Prior:
-        """The prior over tables."""
+        """The prior over local models."""
         return self._state.setup.prior
 
     @property
@@ -142,7 +157,8 @@ class Posterior(Questions, Features):
         """Return a variable's table in the best structure, with a row per cell.
 
         A cell with pseudo-count α and count n, in a row whose totals are A and N, has the
-        posterior Beta(α + n, A + N − α − n).
+        posterior Beta(α + n, A + N − α − n). A regression is tabulated over the bands of its
+        numbers, with a warning that this is an approximation.
 
         Parameters
         ----------
@@ -161,7 +177,12 @@ class Posterior(Questions, Features):
         child = self._domain.id(variable)
         parents = self._state.learned.ranking.dags[0].parents[child]
         family = [self._domain.variables[v] for v in (*parents, child)]
-        table = parameters.TablePosterior.of(self._state, child)
+        table: parameters.TablePosterior | tabulated.Tabulated
+        if self._drawn is None:
+            table = parameters.TablePosterior.of(self._state, child)
+        else:
+            table = tabulated.Tabulated.of(self._drawn, child)
+            warn(tabulated.NOTE)
         columns = {
             "count": table.counts,
             "mean": table.mean(),
@@ -190,7 +211,7 @@ class Posterior(Questions, Features):
         data : Cases, DataFrame or path
             The new cases, with the columns of the first.
         """
-        more = more_cases(data, revision.template(self._state))
+        more = more_cases(data, revision.template(self._state), between=self._drawn is not None)
         return Posterior._of(revision.updated(self._state, more))
 
     def sensitivity(self, ess: Iterable[float] = (0.1, 1, 10, 100)) -> Sensitivity:
@@ -199,7 +220,8 @@ class Posterior(Questions, Features):
         Parameters
         ----------
         ess : list of float
-            The sizes to try, for a BDeu or BDe prior.
+            The sizes to try. Under `Regression`, the size k divides the prior scale of every
+            link by √k.
         """
         return sensitivity(self._state, ess)
 

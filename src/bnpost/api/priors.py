@@ -9,6 +9,7 @@ from bnpost.core import arguments
 from bnpost.core.errors import BnpostError
 from bnpost.core.model import Model
 from bnpost.families.protocol import Prior
+from bnpost.families.regression.prior import Regression
 from bnpost.families.tables.priors import K2, BDeu, NetworkPrior
 
 
@@ -57,7 +58,7 @@ def _refuse_zeros(model: Model) -> None:
             )
 
 
-PRIORS: tuple[type[Prior], ...] = (BDeu, K2, BDe)
+PRIORS: tuple[type[Prior], ...] = (BDeu, K2, BDe, Regression)
 
 
 def as_prior(prior: object) -> Prior:
@@ -66,6 +67,7 @@ def as_prior(prior: object) -> Prior:
         return BDeu(1)
     if not isinstance(prior, Prior):
         raise BnpostError(
-            f"prior must be bp.BDeu(ess), bp.K2() or bp.BDe(network, ess), not {prior!r}."
+            f"prior must be bp.BDeu(ess), bp.K2(), bp.BDe(network, ess) or bp.Regression(), "
+            f"not {prior!r}."
         )
     return prior

@@ -6,13 +6,15 @@ from typing import Literal
 import pandas as pd
 
 from bnpost.core import arguments
+from bnpost.core.cases import Rows
 from bnpost.io.cases import encode_rows
-from bnpost.queries import diagnosis, prediction
-from bnpost.queries import elimination as queries
-from bnpost.queries.context import Answerer
-from bnpost.queries.findings import Assignment, SoftFindings
-from bnpost.results.answer import Answer, Effect
+from bnpost.queries import contrasts, matching, values
+from bnpost.queries.answerer import Answerer
+from bnpost.queries.statement import Assignment, SoftFindings
+from bnpost.results.answer import Answer
+from bnpost.results.curve import Curve
 from bnpost.results.diagnosis import Diagnosis, Explanation
+from bnpost.results.effect import Effect
 from bnpost.results.imputation import Imputation
 
 
@@ -43,9 +45,10 @@ class Questions(Answerer):
         targets : str or list of str
             One variable, or several for their joint distribution.
         given : dict, optional
-            The states that were seen. A binned variable also takes a raw value.
+            What was seen of each variable: a state, a value, a list of states, or a pandas
+            Interval, whose ends may be infinite. To tables, a value is the bin that holds it.
         do : dict, optional
-            The states that are set from outside. Each cuts the edges into its variable.
+            The states or values that are set from outside. Each cuts the edges into its variable.
         soft : dict, optional
             Uncertain findings: for a variable, the likelihood of the finding under each state, as
             a dict or a list. A list of these is several independent findings.
@@ -56,7 +59,8 @@ class Questions(Answerer):
         seed : int, optional
             By default the posterior's own, so that a query repeats.
         method : {"exact", "weighting"}
-            Variable elimination, or likelihood weighting for a query too large for it.
+            For tables: variable elimination, or likelihood weighting for a query too large for
+            it. Other local models are always sampled.
         samples : int
             How many samples likelihood weighting takes. Each draw takes a hundredth as many.
 
@@ -65,12 +69,10 @@ class Questions(Answerer):
         BnpostError
             If the evidence has probability zero, or the query would not fit in memory.
         """
-        ids = queries.target_ids(self._domain, targets)
         context = self._context(given, do, soft, level, draws, seed)
-        count = arguments.whole("samples", samples, 1)
-        if arguments.choice("method", method, ("exact", "weighting")) == "exact":
-            return queries.exact(context, ids, self._model)
-        return queries.weighted(context, ids, count)
+        ids, count = context.targets(targets), arguments.whole("samples", samples, 1)
+        way = arguments.choice("method", method, ("exact", "weighting"))
+        return matching.confronted(context, context.query(ids, way, count))
 
     def marginals(
         self,
@@ -86,7 +88,7 @@ class Questions(Answerer):
 
         The options are those of `query`.
         """
-        return queries.marginals(self._context(given, do, soft, level, draws, seed))
+        return matching.all_confronted(self._context(given, do, soft, level, draws, seed))
 
     def effect(
         self,
@@ -94,6 +96,7 @@ class Questions(Answerer):
         *,
         cause: str,
         baseline: object = None,
+        to: object = None,
         given: Assignment | None = None,
         do: Assignment | None = None,
         soft: SoftFindings | None = None,
@@ -101,21 +104,54 @@ class Questions(Answerer):
         draws: int = 4000,
         seed: int | None = None,
     ) -> Effect:
-        """Return P(target | do(cause = state)) − P(target | do(cause = baseline)) for each state.
+        """Return P(target | do(cause = to)) − P(target | do(cause = baseline)).
 
-        Both terms of a draw use the same structure and tables. The edges are read as causes, and
-        no common cause may be hidden. The other options are those of `query`.
+        Both terms of a draw use the same structure and parameters. The edges are read as causes,
+        and no common cause may be hidden. The other options are those of `query`.
 
         Parameters
         ----------
         target, cause : str
             The variable that is measured, and the one that is set.
-        baseline : state, optional
-            The state of the cause to compare with; by default its first.
+        baseline : state or value, optional
+            The setting of the cause to compare with; by default its first state. For a
+            number with many values that the model sees as such, it is the lower quartile.
+        to : state, value or list of them, optional
+            The settings to compare; by default every other state, or the upper quartile.
         """
         context = self._context(given, do, soft, level, draws, seed)
         ids = context.open_variable(target, "target"), context.open_variable(cause, "cause")
-        return queries.effect(context, *ids, baseline)
+        return contrasts.effect(context, *ids, baseline, to)
+
+    def curve(
+        self,
+        target: str,
+        *,
+        along: str,
+        at: object = None,
+        given: Assignment | None = None,
+        causal: bool = False,
+        level: float = 0.95,
+        draws: int = 2000,
+        seed: int | None = None,
+    ) -> Curve:
+        """Return the answer across the values of another variable, with a band.
+
+        The result's `table` has the mean of a number, and otherwise each state's probability. The
+        other options are those of `query`.
+
+        Parameters
+        ----------
+        target, along : str
+            The variable that is asked about, and the one that varies.
+        at : list, optional
+            The points; by default every state, or about twenty values across a number's range.
+        causal : bool
+            Set `along` from outside, as `do` does, instead of seeing it.
+        """
+        context = self._context(given, None, None, level, draws, seed)
+        ids = context.open_variable(target, "target"), context.open_variable(along, "variable")
+        return contrasts.curve(context, *ids, at, bool(causal))
 
     def predict(
         self,
@@ -143,17 +179,38 @@ class Questions(Answerer):
         """
         v = self._domain.id(target, "target")
         context = self._context(level=level, draws=draws, seed=seed)
-        coded = encode_rows(rows, self._domain, self._cases, skip=[target])
-        return prediction.predict(context, coded, v, bool(bounds))
+        return context.predict(self._rows(rows, target), v, bool(bounds))
+
+    def predict_values(
+        self, rows: object, target: str, *, level: float = 0.95, seed: int | None = None
+    ) -> pd.DataFrame:
+        """Predict a number in each row of a table.
+
+        Parameters
+        ----------
+        rows : DataFrame or path
+            Any cells or columns may be missing. The target's own column is ignored.
+        target : str
+            A variable that the model sees as a number.
+        level : float
+            The probability that the next case lies between `lower` and `upper`.
+
+        Returns
+        -------
+        DataFrame
+            The predictive `mean`, and the prediction interval's `lower` and `upper`.
+        """
+        v = self._domain.id(target, "target")
+        return values.predicted(self._context(level=level, seed=seed), self._rows(rows, target), v)
 
     def log_probability(self, rows: object) -> "pd.Series[float]":
         """Return the log posterior predictive probability of each row, as the next case.
 
         Missing cells are summed over, a cell that an experiment set is taken as given, and an
-        impossible row gets −inf.
+        impossible row gets −inf. Where the model sees a number with many values, that counts by
+        its density, per standard deviation of its column.
         """
-        coded = encode_rows(rows, self._domain, self._cases)
-        return prediction.log_probability(self._context(), coded)
+        return self._context().log_probability(self._rows(rows))
 
     def impute(self, rows: object) -> Imputation:
         """Fill the blank cells of each row with the states that are most probable together.
@@ -161,7 +218,7 @@ class Questions(Answerer):
         The result has the `filled` table and the `probabilities` of every state of every blank
         cell. Cells are assumed to be missing at random.
         """
-        return prediction.impute(self._context(), encode_rows(rows, self._domain, self._cases))
+        return self._context().impute(self._rows(rows))
 
     def explain(
         self,
@@ -177,7 +234,7 @@ class Questions(Answerer):
 
         They maximise the posterior predictive. The options are those of `query`.
         """
-        return diagnosis.explain(self._context(given, do, soft, level, draws, seed))
+        return self._context(given, do, soft, level, draws, seed).explain()
 
     def influence(
         self,
@@ -197,7 +254,7 @@ class Questions(Answerer):
         `lower` and `upper` bounds. The options are those of `query`.
         """
         context = self._context(given, do, soft, level, draws, seed)
-        return diagnosis.influence(context, context.open_variable(target, "target"))
+        return context.influence(context.open_variable(target, "target"))
 
     def information(
         self,
@@ -216,7 +273,7 @@ class Questions(Answerer):
         findings, and its `lower` and `upper` bounds. The options are those of `query`.
         """
         context = self._context(given, do, soft, level, draws, seed)
-        return diagnosis.information(context, context.open_variable(target, "target"))
+        return context.information(context.open_variable(target, "target"))
 
     def uncertainty(
         self,
@@ -236,4 +293,8 @@ class Questions(Answerer):
         networks differ in what the answer needs, a sample of that many stands for them.
         """
         context = self._context(given, do, soft, draws=draws, seed=seed)
-        return diagnosis.uncertainty(context, context.open_variable(target, "target"))
+        return context.uncertainty(context.open_variable(target, "target"))
+
+    def _rows(self, rows: object, *unread: str) -> Rows:
+        between = self._drawn is not None
+        return encode_rows(rows, self._domain, self._cases, skip=unread, between=between)

@@ -8,7 +8,7 @@ from bnpost.dags import exact
 from bnpost.dags.knowledge import space
 from bnpost.families.state import PosteriorState
 from bnpost.learning.fitting import fit_posterior
-from bnpost.queries.context import Answerer
+from bnpost.queries.answerer import Answerer
 from bnpost.results.held_out import CrossValidation
 
 FOLDS = 10

@@ -21,8 +21,7 @@ from bnpost.io.cases import cases_for, encode_rows, prepare
 from bnpost.io.tables.building import build
 from bnpost.io.tables.plan import Plan
 from bnpost.io.tables.refitting import Refitter
-from bnpost.queries import prediction
-from bnpost.queries.context import Answerer
+from bnpost.queries.answerer import Answerer
 from bnpost.results.held_out import CrossValidation
 
 Learner = Callable[[Cases], Answerer]
@@ -62,7 +61,7 @@ class Study:
     def of(cls, data: object, target: str, prior: Prior, options: dict[str, Any]) -> "Study":
         """Read the table with the options of `read_cases`."""
         if isinstance(data, Cases) and not options:
-            whole = cases_for(data, prior.declared())
+            whole = cases_for(data, prior)
             return cls(whole, encode_rows(whole, whole.domain), _id(whole, target), None)
         plan = Plan.of(**options)
         table = prepare(data, plan)
@@ -128,7 +127,7 @@ class Study:
         asked[:, self.target] = MISSING
         frame = pd.DataFrame(index=self.rows.index[fold.rows])
         held = Rows(domain, asked, frame, fold.counts, None if marks is None else marks[fold.rows])
-        answers = prediction.predict(post._context(), held, self.target, with_bounds=False)
+        answers = post._context().predict(held, self.target, with_bounds=False)
         card, seen = domain.cards[self.target], self.scored_weights() > 0
         shares = np.bincount(self.actual[seen], weights[seen], card) + 1 / card
         return answers.to_numpy(), shares / shares.sum(), post.notes

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from bnpost.core import arguments
-from bnpost.core.errors import BnpostError
+from bnpost.core.errors import BnpostError, warn
+from bnpost.core.wording import counted
 from bnpost.families.state import PosteriorState
 from bnpost.learning import revision
 from bnpost.results.sensitivity import Sensitivity
@@ -32,4 +33,12 @@ def sensitivity(state: PosteriorState, ess: Iterable[float]) -> Sensitivity:
         for size, run in zip(sizes, runs, strict=True)
         if run.diagnostics is not None and not run.diagnostics.converged
     )
+    if (kept := state.setup.candidates) is not None:
+        note = (
+            f"Only the selected {counted(len(kept), 'structure')} could be weighed, so an edge "
+            "that is in all of them stays at 1 whatever the prior. To see which edges rest on the "
+            "prior, ask before selecting."
+        )
+        warn(note)
+        doubts = (*doubts, note)
     return Sensitivity(doubts, pd.DataFrame(values[order], index, pd.Index(sizes, name="ess")))

@@ -14,7 +14,16 @@ _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 def kernel(function: _Function) -> _Function:
     """Compile on the first call, keep the code on disk, and let other threads run beside it."""
-    compiled = numba.njit(nogil=True, _nrt=True, **_OPTIONS)(function)
+    return _cached(function, fastmath=False)
+
+
+def vectorised(function: _Function) -> _Function:
+    """Like `kernel`, and let sums be reordered, so that their loops use vector instructions."""
+    return _cached(function, fastmath={"reassoc", "contract", "nsz", "nnan", "arcp"})
+
+
+def _cached(function: _Function, fastmath: object) -> _Function:
+    compiled = numba.njit(nogil=True, _nrt=True, fastmath=fastmath, **_OPTIONS)(function)
     with suppress(RuntimeError):  # no folder for the cache can be written to
         compiled.enable_caching()
     return cast(_Function, compiled)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from bnpost.core import spelling
 from bnpost.core.bins import Bins, position
-from bnpost.core.errors import BnpostError, listing, suggestion, unknown, warn
+from bnpost.core.errors import BnpostError, listing, suggestion, unknown
 
 State = Hashable
 MISSING = -1
@@ -74,6 +74,14 @@ class Variable:
     def means_missing(self, value: object) -> bool:
         """Tell whether the user named a value as a spelling of a missing cell."""
         return any(spelling.meaning(value) == spelling.meaning(text) for text in self.na_values)
+
+    def written(self, number: float) -> State:
+        """Undo `number`: return a state, a date, or a number with no needless digits."""
+        if self.bins and self.bins.kind == "date":
+            return str(pd.Timestamp(round(number), unit="s")).removesuffix(" 00:00:00")
+        if not self.bins and (code := self.find(number)) is not None:
+            return self.states[code]
+        return int(number) if float(number).is_integer() else float(number)
 
     def number(self, value: object) -> float | None:
         """Return a raw value as a number, a date as seconds since 1970; None if it is neither."""
@@ -179,18 +187,11 @@ class Domain:
         """Return a fresh dict of each variable's states, in the user's order."""
         return {self.names[i]: list(self.variables[i].states) for i in self.declared}
 
-    def assignment(self, values: Mapping[str, object] | None, where: str) -> dict[int, int]:
-        """Turn {name: state} into {id: code}, sorted by id."""
+    def assignment(self, values: Mapping[str, object] | None, where: str) -> dict[int, object]:
+        """Turn {name: state} into {id: state}, sorted by id."""
         if values is None:
             return {}
         if not hasattr(values, "items"):
             raise BnpostError(f"{where} must be a dict of variable to state, not {values!r}.")
         by_id = {self.id(name, where): value for name, value in values.items()}
-        codes = {}
-        for i, value in sorted(by_id.items()):
-            variable = self.variables[i]
-            if where == "given" and variable.means_missing(value) and not variable.missing_as_state:
-                warn(f"{value!r} means a missing cell of {variable.name!r}, so it is no finding.")
-            else:
-                codes[i] = variable.code(value)
-        return codes
+        return dict(sorted(by_id.items()))

@@ -48,7 +48,13 @@ class Mixture:
 
     def evenly(self, count: int) -> Ints:
         """Pick members in proportion to their weights, at even steps and with no randomness."""
-        return self.weights.cumsum().searchsorted((np.arange(count) + 0.5) / count)
+        return self.weights.cumsum()[:-1].searchsorted((np.arange(count) + 0.5) / count)
+
+    def merged(self) -> "Mixture":
+        """Gather the members that have the same graph. They must have no counts."""
+        members, which = np.unique(self.members, axis=0, return_inverse=True)
+        weights = np.bincount(which.ravel(), self.weights).astype(np.float64)
+        return Mixture(self.families, members, weights, np.zeros_like(members))
 
     def edge_probabilities(self) -> Floats:
         """Return the weight of the members that have each edge, indexed [parent, child]."""

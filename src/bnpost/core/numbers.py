@@ -136,3 +136,18 @@ def tallied(ranked: Ints, weights: Floats | None) -> tuple[Ints, Floats]:
         order = np.argsort(weights)  # so that rounding does not depend on the order of the rows
         ranked, weights = ranked[order], weights[order]
     return examples, np.bincount(ranked, weights).astype(np.float64)
+
+
+def unpooled(numbers: Numbers) -> Numbers:
+    """Give each incomplete case a row of its own, so that each is filled in on its own.
+
+    Past 50,000 added rows, a few cases share a row.
+    """
+    incomplete = np.isnan(numbers.values).any(axis=1)
+    if not incomplete.any():
+        return numbers
+    wanted = np.where(incomplete, np.maximum(numbers.weights.round() - 1, 0), 0)
+    copies = 1 + (wanted * min(1.0, 50_000 / max(wanted.sum(), 1))).astype(np.int64)
+    marks = None if numbers.intervened is None else numbers.intervened.repeat(copies, axis=0)
+    weights = (numbers.weights / copies).repeat(copies)
+    return Numbers(numbers.values.repeat(copies, axis=0), weights, marks)

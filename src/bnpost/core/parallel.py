@@ -1,7 +1,9 @@
 """Run independent jobs through joblib."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
 from typing import Any, TypeVar
 
 from bnpost.core import progress
@@ -53,6 +55,26 @@ def run_waves(
         for wave in waves:
             for start in range(0, len(wave), _BATCH):
                 advance(len(run_here(function, wave[start : start + _BATCH])))
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Keep BLAS from starting threads of its own, while ours are busy with small matrices."""
+    libraries = _blas()
+    # Inside another such block, restoring what we found would outlast that block's own end.
+    if all(each["num_threads"] == 1 for each in libraries.info()):
+        yield
+    else:
+        with libraries.limit(limits=1):
+            yield
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  # Numba calls SciPy's BLAS, so that must be loaded too.
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
 
 
 def _configured_jobs() -> int | None:

@@ -1,7 +1,7 @@
 """What a posterior says about structure: paths, blankets, directions and equivalence classes."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -96,3 +96,12 @@ def groups(ranking: Ranking, fixed: Bools) -> list[Group]:
     found = [Group(tuple(each), float(ranking.probability[each].sum())) for each in places.values()]
     # Rounded, so that classes which tie keep the order of the ranking.
     return sorted(found, key=lambda group: -float(f"{group.probability:.9e}"))
+
+
+def no_path(mixture: Mixture, cause: int, target: int, cut: Iterable[int]) -> float:
+    """Return the probability of no directed path, once the edges into `cut` are removed."""
+    total = 0.0
+    for weights, edges in _matrices(mixture):
+        edges[..., list(cut)] = False
+        total += float(weights[~graph.paths(edges)[:, cause, target]].sum())
+    return min(total / float(mixture.weights.sum()), 1.0)

@@ -7,16 +7,20 @@ A prior builds two things from cases: a `Score`, which is all that structure lea
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Protocol, Self
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Protocol, Self, cast
 
 import numpy as np
 
-from bnpost.core.arrays import Floats, Ints
+from bnpost.core.arrays import Bools, Floats, Ints
 from bnpost.core.cases import Cases
 from bnpost.core.dag_prior import DagPrior
 from bnpost.core.domain import Domain
-from bnpost.core.errors import BnpostError
+from bnpost.core.errors import BnpostError, listing
 from bnpost.core.graph import Dag, Family, padded
+from bnpost.core.numbers import unpooled
+from bnpost.core.support import Support
 
 
 class Score(ABC):
@@ -38,6 +42,11 @@ class Score(ABC):
     def spent(self) -> float:
         """The share of its budget of work that is used. Learners ask for less as it nears 1."""
         return 0.0
+
+    @property
+    def patience(self) -> float:
+        """The estimated seconds up to which the exact posterior is chosen over a sampler."""
+        return 60.0
 
     @abstractmethod
     def batch(self, children: Ints, parents: Ints) -> Floats:
@@ -79,17 +88,32 @@ class Score(ABC):
 class Conditional(Protocol):
     """One variable's distribution given its parents, under each of several draws of parameters.
 
-    `parents` has the axes (parent, draw, sample), and values have (draw, sample).
+    Values are positions in a `Support`, with the axes (draw, sample), and `parents` has an array
+    for each parent. An axis of length one stands for all.
     """
 
-    def log_density(self, values: Floats, parents: Floats) -> Floats:
-        """Return the log probability, or density, of the values."""
+    def probabilities(self, parents: Sequence[Floats]) -> Floats:
+        """Return the probability of each cell, with the axes (draw, cell, sample)."""
 
-    def sample(self, parents: Floats, uniforms: Floats) -> Floats:
-        """Turn uniform random numbers into values, by the inverse of the distribution function."""
+    def log_density(self, values: Floats, parents: Sequence[Floats]) -> Floats:
+        """Return the values' log probability, less the part that `Support.log_within` gives."""
+
+    def sample(
+        self, parents: Sequence[Floats], uniforms: Floats, within: Support | None = None
+    ) -> tuple[Floats, Floats]:
+        """Turn uniform numbers into values, given a finding if `within` is restricted by one.
+
+        Return the values, and the log probability of that finding.
+        """
+
+    def take(self, draws: Ints) -> "Conditional":
+        """Keep some of the draws."""
 
     def as_table(self) -> Floats:
         """Return the probability of each state, with the axes (draw, *parents, child)."""
+
+    def arrays(self) -> dict[str, Any]:
+        """Return the parameters, and their `kind`, for a page's script to work from."""
 
 
 class LocalPosterior(Protocol):
@@ -102,11 +126,78 @@ class LocalPosterior(Protocol):
         """Return the distribution of the next case, as a single draw."""
 
 
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """Cases as local models see them."""
+
+    supports: tuple[Support, ...]
+    positions: Floats  # [variable, row]; NaN for a missing cell
+    weights: Floats
+    intervened: Bools | None  # [row, variable]
+
+    @classmethod
+    def of_numbers(cls, cases: Cases) -> "Observations":
+        """Take the cases with their numbers as they were measured, and not binned."""
+        numbers, variables = unpooled(cases.numbers()), cases.domain.variables
+        columns = numbers.values.T
+        supports = tuple(map(Support.of, variables, columns, [numbers.weights] * len(columns)))
+        positions = np.array(list(map(Support.position, supports, columns)))
+        return cls(supports, positions, numbers.weights, numbers.intervened)
+
+    @cached_property
+    def gaps(self) -> Bools:
+        """The missing cells, indexed [variable, row]."""
+        return np.isnan(self.positions)
+
+    def family(self, child: int, parents: tuple[int, ...]) -> tuple[Support, tuple[Support, ...]]:
+        """Return the supports of a child and of its parents."""
+        return self.supports[child], tuple(self.supports[v] for v in parents)
+
+    def completed(self, positions: Floats, unseen: Bools | None) -> "Observations":
+        """Fill the cases in. A cell that is `unseen` counts as one that an experiment set."""
+        marks = self.intervened
+        if unseen is not None:
+            marks = unseen.T if marks is None else marks | unseen.T
+        return Observations(self.supports, positions, self.weights, marks)
+
+    def rows(self, child: int, parents: tuple[int, ...]) -> Ints:
+        """Return the rows that show a whole family, and in which no experiment set the child."""
+        unfit = self.gaps[[child, *parents]].any(axis=0)
+        if self.intervened is not None:
+            unfit |= self.intervened[:, child]
+        return np.flatnonzero(~unfit)
+
+
 class LocalModels(Protocol):
-    """A prior and complete cases, ready to fit any family."""
+    """A prior and cases, ready to fit any family."""
+
+    def __hash__(self) -> int: ...
+
+    @property
+    def observed(self) -> Observations:
+        """The cases."""
 
     def posterior(self, child: int, parents: tuple[int, ...]) -> LocalPosterior:
         """Fit one family."""
+
+
+class SampledModels(LocalModels, Protocol):
+    """What a family that is not tabular adds, so that its posterior can be drawn as networks."""
+
+    def score(self, cases: Cases, share: float = 1.0) -> Score:
+        """Prepare to score families, with this share of the usual budget of work."""
+
+    def seconds(self, child: int, parents: tuple[int, ...]) -> float:
+        """Estimate from its size what fitting a family takes on one core."""
+
+    def completed(self, positions: Floats, unseen: Bools | None = None) -> "SampledModels":
+        """Return the same models for cases whose missing cells are filled.
+
+        A variable's own fit leaves out the rows in which it is `unseen`, indexed [variable, row].
+        """
+
+    def predictors(self, child: int) -> tuple[int, ...]:
+        """Choose the variables from which a variable's missing cells are filled."""
 
 
 class Prior(ABC):
@@ -116,6 +207,10 @@ class Prior(ABC):
     # Whether its local models are Dirichlet tables. Those have counts for sufficient statistics,
     # and questions about them are answered by elimination.
     tabular: ClassVar[bool] = False
+    # Whether the shape of a curve can favour one of two graphs that state the same independences.
+    shape_sensitive: ClassVar[bool] = False
+    # Whether intervals are widened by how far its answers lie from the counted cases.
+    allows_for_error: ClassVar[bool] = False
 
     @abstractmethod
     def score(self, cases: Cases) -> Score:
@@ -132,6 +227,16 @@ class Prior(ABC):
     @abstractmethod
     def resized(self, ess: float) -> "Prior":
         """Return the same prior, counted as `ess` imagined cases."""
+
+    def sampled_models(self, cases: Cases) -> SampledModels:
+        """Return the local models of a prior that is not tabular."""
+        if cases.hidden:
+            names = listing(cases.domain.names[v] for v in cases.hidden)
+            raise BnpostError(
+                f"bp.{self.kind}() cannot learn a hidden variable such as {names}. Use a "
+                "prior over tables, such as bp.BDeu(1), or drop hidden=."
+            )
+        return cast(SampledModels, self.local_models(cases))
 
     def declared(self) -> Domain | None:
         """Return the variables and states that the prior declares, if it does."""

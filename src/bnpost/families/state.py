@@ -67,6 +67,10 @@ class Learned:
     log_total: float | None = None
     diagnostics: Diagnostics | None = None
     notes: tuple[str, ...] = ()
+    # For causal questions, if the shape of a curve had a say in the directions of `mixture`.
+    causal: Mixture | None = None
+    # The values of the missing cells, indexed [completion, cell], under a prior with no counts.
+    completions: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)

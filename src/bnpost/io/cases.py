@@ -7,6 +7,7 @@ from bnpost.core.cases import Cases, Rows
 from bnpost.core.domain import Domain, State, Variable
 from bnpost.core.errors import BnpostError, listing, warn
 from bnpost.core.reading import Reading
+from bnpost.families.protocol import Prior
 from bnpost.io.partitions.reading import gather, gather_later
 from bnpost.io.partitions.source import Partitions, is_partitioned
 from bnpost.io.tables import batches, recoding
@@ -207,11 +208,22 @@ def _announced(cases: Cases, binned: bool = True) -> Cases:
     return cases
 
 
-def cases_for(data: object, network: Domain | None) -> Cases:
+def cases_for(data: object, prior: Prior) -> Cases:
     """Read the cases in the states of the prior's network, if it has one."""
-    cases = as_cases(data, network)
-    refuse_mismatch(network, cases.domain, "The prior network")
+    refuse_partitions(data, prior)
+    cases = as_cases(data, prior.declared(), binned=prior.tabular)
+    refuse_mismatch(prior.declared(), cases.domain, "The prior network")
     return cases
+
+
+def refuse_partitions(data: object, prior: Prior) -> None:
+    """Refuse a table in partitions for a prior that needs its rows."""
+    if not prior.tabular and is_partitioned(data):
+        raise BnpostError(
+            f"bp.{prior.kind}() needs the rows in memory, and was given a folder or a Dask "
+            "DataFrame. Give a sample of it as a pandas frame, or use a prior over tables, such "
+            "as bp.BDeu(1)."
+        )
 
 
 def refuse_mismatch(network: Domain | None, cases: Domain, what: str) -> None:

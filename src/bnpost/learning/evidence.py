@@ -12,12 +12,18 @@ from bnpost.core.model import Model
 from bnpost.families.protocol import Prior
 from bnpost.families.tables.dense import table_evidence
 from bnpost.inference.rows import log_probabilities
+from bnpost.learning import chained, imputed
 
 
 def of_structure(cases: Cases, prior: Prior, dag: Dag, seed: int) -> float:
     """Integrate a structure's tables out: exactly, or by Cheeseman-Stutz if cells are missing."""
     if cases.complete:
         return prior.score(cases).dag(dag)
+    if not prior.tabular:
+        models = prior.sampled_models(cases)
+        return imputed.log_evidences(
+            cases, models, chained.completions(models, seed)[0], [dag], seed
+        )[0]
     from bnpost import missing
 
     return missing.log_evidence(cases, prior, dag, seed)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -13,18 +14,26 @@ from bnpost.core.errors import BnpostError, warn
 from bnpost.core.graph import Dag, Family
 from bnpost.core.limits import table_shape
 from bnpost.dags import exact, selective
+from bnpost.dags.features import fixed_edges
 from bnpost.dags.knowledge import space as build_space
 from bnpost.dags.search import Found, find
 from bnpost.families.protocol import Prior, Score
 from bnpost.families.state import DRAWS, Learned, PosteriorState, Setup
-from bnpost.learning import evidence
+from bnpost.learning import evidence, imputed
 
 METHODS = ("auto", "exact", "mcmc", "selective")
 
 # What "auto" gives to the exact posterior, by its estimate.
-_EXACT_SECONDS = 60.0
 _EXACT_BYTES = 2**31
 
+SHAPE_NOTE = (
+    "Under this prior the shape of a curve can favour one of two structures that state the same "
+    "independences. Such a direction has no causal meaning."
+)
+_SPREAD_NOTE = (
+    "Directions and causal answers rest only on independences, constraints and experiments. The "
+    "ranking of whole structures also heeds the shape of curves, which has no causal meaning."
+)
 _NOT_EXACT = (
     'method="exact" needs complete cases, and these have missing cells or hidden variables. Use '
     'method="auto", or make "missing" a state with read_cases(..., missing_as_state=True).'
@@ -36,11 +45,12 @@ def fit_posterior(cases: Cases, setup: Setup) -> PosteriorState:
     space = build_space(cases.domain, setup.constraints, setup.structure_prior)
     for each in space.warnings if setup.candidates is None else ():
         warn(each)
-    for dag in setup.candidates or ():
-        for family in enumerate(dag.parents):
-            table_shape(cases.domain, *family)
-    learn = _from_complete if cases.complete else _from_incomplete
+    learn = _with_tables if setup.prior.tabular else _with_sampled_models
     learned = learn(cases, setup, space)
+    if setup.prior.shape_sensitive and setup.method != "given":
+        learned = _regardless_of_shape(learned, cases, setup, space)
+    if setup.method == "given":
+        learned = replace(learned, log_total=float(learned.ranking.log_evidence[0]))
     notes = (*learned.notes, *space.notes, *_selection_notes(setup), *cases.notes)
     learned = replace(learned, notes=tuple(dict.fromkeys(notes)))
     return PosteriorState(cases.domain, cases.n, cases, setup, learned)
@@ -76,9 +86,9 @@ def best(
     """Search for one structure."""
     for each in space.warnings:
         warn(each)
-    if cases.complete:
-        return find(
-            prior.score(cases),
+    if cases.complete or (not prior.tabular and method != "exact"):
+        found = find(
+            prior.score(cases) if cases.complete else imputed.score(cases, prior, seed),
             space,
             method=method,
             seed=seed,
@@ -86,6 +96,8 @@ def best(
             restarts=restarts,
             time_limit=time_limit,
         )
+        notes = [SHAPE_NOTE] * prior.shape_sensitive + [imputed.ONCE] * (not cases.complete)
+        return Found(found.dag, (*found.notes, *notes))
     from bnpost import missing
 
     if method == "exact":
@@ -107,8 +119,35 @@ def best(
     return Found(dag, (note, *space.notes))
 
 
-def _from_complete(cases: Cases, setup: Setup, space: DagPrior) -> Learned:
-    scorer = setup.prior.score(cases)
+def _with_tables(cases: Cases, setup: Setup, space: DagPrior) -> Learned:
+    for dag in setup.candidates or ():
+        for family in enumerate(dag.parents):
+            table_shape(cases.domain, *family)
+    if cases.complete:
+        return _from_scores(setup, space, setup.prior.score(cases))
+    return _from_incomplete(cases, setup, space)
+
+
+def _with_sampled_models(cases: Cases, setup: Setup, space: DagPrior) -> Learned:
+    if cases.complete:
+        return _from_scores(setup, space, setup.prior.score(cases))
+    if setup.method == "exact":
+        raise BnpostError(_NOT_EXACT)
+    return imputed.learn(cases, setup, space, partial(_from_scores, setup, space))
+
+
+def _regardless_of_shape(learned: Learned, cases: Cases, setup: Setup, space: DagPrior) -> Learned:
+    """Take the say that the shape of a curve has out of directions and causal answers."""
+    if setup.candidates is not None:
+        return replace(learned, notes=(*learned.notes, SHAPE_NOTE))
+    from bnpost.dags.directions import spread
+
+    rng = np.random.default_rng([setup.seed, 11])
+    learned = spread(learned, space, fixed_edges(space, cases), rng)
+    return replace(learned, notes=(*learned.notes, _SPREAD_NOTE))
+
+
+def _from_scores(setup: Setup, space: DagPrior, scorer: Score) -> Learned:
     if setup.candidates is not None:
         evidences = np.array([scorer.dag(dag) for dag in setup.candidates])
         given = setup.method == "given"
@@ -142,7 +181,7 @@ def _from_incomplete(cases: Cases, setup: Setup, space: DagPrior) -> Learned:
 
 def _affordable(scorer: Score, space: DagPrior) -> bool:
     cost = exact.cost(scorer, space)
-    return cost.seconds <= _EXACT_SECONDS and cost.bytes <= _EXACT_BYTES
+    return cost.seconds <= scorer.patience and cost.bytes <= _EXACT_BYTES
 
 
 def _selection_notes(setup: Setup) -> tuple[str, ...]:

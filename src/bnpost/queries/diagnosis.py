@@ -1,22 +1,21 @@
-"""Questions about an answer: what explains it, what moved it, and what to find out next."""
+"""Questions about an answer, put to tables."""
 
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from bnpost.core.arrays import Floats, Ints
 from bnpost.core.domain import MISSING
 from bnpost.core.errors import BnpostError
 from bnpost.inference import explanation, variance
 from bnpost.inference.evidence import Evidence, indicator
-from bnpost.inference.logs import log, normalised
+from bnpost.inference.logs import normalised
 from bnpost.inference.rows import halving
 from bnpost.inference.targets import Targets
+from bnpost.queries import diagnoses
 from bnpost.queries.budget import within_budget
 from bnpost.queries.context import QueryContext
 from bnpost.queries.findings import Findings, named
-from bnpost.results.answer import bounds, labels, product
 from bnpost.results.diagnosis import Diagnosis, Explanation
 
 # A smaller share of a variance is rounding.
@@ -30,8 +29,7 @@ _CLIMB_NOTE = (
 def explain(context: QueryContext) -> Explanation:
     """Find the most probable explanation, and its probability given the findings."""
     domain, evidence = context.domain, context.findings.evidence
-    if not (unseen := context.unseen(range(len(domain)))):
-        raise BnpostError("Every variable is in given or do, so nothing is left to explain.")
+    unseen = diagnoses.unexplained(context)
     context = within_budget(context, Targets(unseen), evidence)
     context.average(Targets(()), evidence)
     codes, proven = explanation.most_probable(context.ensemble, unseen, evidence)
@@ -46,49 +44,27 @@ def explain(context: QueryContext) -> Explanation:
     logs = context.average(Targets(()), pair)
     drawn = context.draw(logs, Targets(()), pair, whole=True)
     log_probability = min(float(logs[0, 0] - logs[0, 1]), 0.0)
-    lower, upper = bounds(np.exp(drawn[..., 0] - drawn[..., 1]), context.level)[:, 0].tolist()
-    interval = "" if context.ensemble.known else f" ({lower:.3g} to {upper:.3g})"
-    return Explanation(
-        *context.conditions(unseen, *([] if proven else [_CLIMB_NOTE])),
-        title=f"The most probable explanation: {context.heading('these states')} = "
-        f"{np.exp(log_probability):.3g}{interval}",
-        _table=pd.DataFrame({"state": named(domain, states)}, dtype=object).rename_axis("variable"),
-        log_probability=log_probability,
-        lower=lower,
-        upper=upper,
+    draws = np.exp(drawn[0, :, 0] - drawn[0, :, 1])
+    return diagnoses.explained(
+        context, states, log_probability, draws, [_CLIMB_NOTE] * (not proven)
     )
 
 
 def influence(context: QueryContext, target: int) -> Diagnosis:
     """Compare the answer with what it would be without each finding in turn."""
     findings, targets = context.findings, Targets((target,))
-    observed = np.array(sorted({*findings.given, *findings.soft} - {*findings.do}))
-    if not len(observed):
-        raise BnpostError("influence needs at least one finding, in given or soft.")
+    observed = diagnoses.observed(context)
     context = within_budget(context, targets, findings.evidence)
     context.average(targets, findings.evidence)
 
     def compare(left_out: Ints) -> Floats:
         evidence = _leaving_out(findings, left_out.tolist())
         logs = context.average(targets, evidence)
-        point, draws = normalised(logs), normalised(context.draw(logs, targets, evidence))
-        change = point[:, :1] - point[:, 1:]
-        lower, upper = bounds(draws[..., :1] - draws[..., 1:], context.level)
-        return np.stack([point[:, 1:], change, lower, upper]).T
+        draws = normalised(context.draw(logs, targets, evidence))
+        return diagnoses.changes(context, normalised(logs), draws)
 
-    values = np.concatenate([each for _, each in halving(observed, compare)])
-    order = np.argsort(-np.abs(values[..., 1]).sum(1).round(12), kind="stable")
-    variable = context.domain.variables[target]
-    names = labels([context.domain.names[v] for v in observed[order]], "finding")
-    return Diagnosis(
-        *context.conditions([target]),
-        title=f"How far each finding moved {context.heading(variable.name)}",
-        _table=pd.DataFrame(
-            values[order].reshape(-1, 4),
-            product([names, labels(variable.states, variable.name)]),
-            ["without", "change", "lower", "upper"],
-        ),
-    )
+    values = np.concatenate([each for _, each in halving(np.array(observed), compare)])
+    return diagnoses.influences(context, target, observed, values)
 
 
 def _leaving_out(findings: Findings, variables: list[int]) -> Evidence:
@@ -104,11 +80,7 @@ def _leaving_out(findings: Findings, variables: list[int]) -> Evidence:
 def information(context: QueryContext, target: int) -> Diagnosis:
     """Rank the unseen variables by their mutual information with the target."""
     domain, evidence = context.domain, context.findings.evidence
-    others = context.unseen(
-        v for v in range(len(domain)) if v != target and v not in context.hidden
-    )
-    if not others:
-        raise BnpostError(f"No variable but {domain.names[target]!r} is left to observe.")
+    others = diagnoses.informants(context, target)
     context = within_budget(context, Targets((target, *others)), evidence)
     context.average(Targets((target,)), evidence)
     soft = dict(evidence.soft)
@@ -119,31 +91,14 @@ def information(context: QueryContext, target: int) -> Diagnosis:
     drawn = context.draw(logs, targets, by_state, whole=True)
     spans = targets.spans(domain.cards).values()
     point = np.array([_bits(logs[cells, np.newaxis] + glimpse)[0] for cells in spans])
-    lower, upper = bounds(
-        np.array([_bits(drawn[cells] + glimpse) for cells in spans]), context.level
-    )
-    table = pd.DataFrame(
-        {"bits": point, "lower": lower, "upper": upper},
-        labels([domain.names[v] for v in others], "variable"),
-    )
-    return Diagnosis(
-        *context.conditions([target]),
-        title=f"What each variable would tell about {context.heading(domain.names[target])}",
-        _table=table.iloc[np.argsort(-point.round(12), kind="stable")],
-    )
+    draws = np.array([_bits(drawn[cells] + glimpse) for cells in spans])
+    return diagnoses.informative(context, target, others, point, draws)
 
 
 def _bits(logs: Floats) -> Floats:
     """Return the mutual information of each draw, from logs by (variable, draw, target)."""
     joint = normalised(logs.transpose(0, 2, 1).reshape(-1, logs.shape[1]))
-    joint = joint.reshape(len(logs), -1, logs.shape[1])
-
-    def entropy(shares: Floats) -> Floats:
-        terms = shares * log(np.where(shares > 0, shares, 1.0))
-        total: Floats = -terms.reshape(-1, logs.shape[1]).sum(0) / np.log(2)
-        return total
-
-    return np.maximum(entropy(joint.sum(0)) + entropy(joint.sum(1)) - entropy(joint), 0.0)
+    return diagnoses.bits(joint.reshape(len(logs), -1, logs.shape[1]))
 
 
 def uncertainty(context: QueryContext, target: int) -> Diagnosis:
@@ -163,14 +118,8 @@ def uncertainty(context: QueryContext, target: int) -> Diagnosis:
             states = named(domain, {v: codes[v] for v in parents})
             row = ", ".join(f"{name}={state}" for name, state in states.items())
             rows.append((domain.names[child], row, parts.totals[family][index], within[index]))
-    table = pd.DataFrame(rows, columns=["variable", "row", "cases", "variance"])
-    table = table.assign(share=table["variance"] / total)
     note = "The rows' variances are first-order estimates, rough for rows with very few cases."
-    return Diagnosis(
-        *context.conditions([target], note),
-        title=f"Where the uncertainty of {context.heading(domain.names[target])} comes from",
-        _table=table.sort_values("share", ascending=False, kind="stable", ignore_index=True),
-    )
+    return diagnoses.shares(context, target, rows, note)
 
 
 def _between(context: QueryContext) -> str:

@@ -1,4 +1,4 @@
-"""Answer `query`, `marginals` and `effect`."""
+"""Distributions of targets, by variable elimination."""
 
 import math
 from collections.abc import Sequence
@@ -6,31 +6,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from bnpost.core import arguments
 from bnpost.core.arrays import Floats
-from bnpost.core.domain import Domain
 from bnpost.core.errors import BnpostError, warn
 from bnpost.core.model import Model
+from bnpost.core.support import Support
+from bnpost.dags import features
 from bnpost.inference import averaging, pgmpy_query, weighting
+from bnpost.inference.evidence import Evidence
 from bnpost.inference.logs import normalised
 from bnpost.inference.plan import Scope
-from bnpost.inference.relevance import without
 from bnpost.inference.targets import Targets
 from bnpost.queries.budget import within_budget
-from bnpost.queries.context import CAUSAL_NOTE, QueryContext
-from bnpost.results.answer import Answer, Effect, bounds
+from bnpost.queries.context import QueryContext
+from bnpost.queries.question import Sweep
+from bnpost.results.answer import Answer
+from bnpost.results.estimate import Distribution
 
 _FEW_SAMPLES = 100
-
-
-def target_ids(domain: Domain, targets: object) -> Scope:
-    """Return the ids of one target or of several distinct ones."""
-    names = arguments.names("targets", targets)
-    if not names:
-        raise BnpostError("Name at least one target. marginals() answers for every variable.")
-    if twice := [name for i, name in enumerate(names) if name in names[:i]]:
-        raise BnpostError(f"The target {twice[0]!r} is named twice.")
-    return tuple(domain.id(name) for name in names)
 
 
 def exact(context: QueryContext, ids: Scope, model: Model | None) -> Answer:
@@ -54,7 +46,7 @@ def weighted(context: QueryContext, ids: Scope, samples: int) -> Answer:
     found = weighting.estimate(ensemble, targets, evidence, samples, rng)
     if math.isnan(found.effective):
         raise BnpostError(
-            f"None of {samples:,} samples met the evidence {context.findings.named()[0]}. It is "
+            f"None of {samples:,} samples met the evidence {context.stated.named()[0]}. It is "
             "impossible, or too rare for likelihood weighting with so few samples."
         )
     notes = [
@@ -111,60 +103,32 @@ def _answer(
         whole[cells.ravel()] = values
         return whole
 
-    lower, upper = bounds(draws, context.level)
-    if np.maximum(lower - probability, probability - upper).max() > 1e-6:
-        notes = [*notes, "A probability lies outside its interval: the posterior is very skewed."]
-    return Answer(
-        *context.conditions(ids, *notes),
-        _variables=tuple(context.domain.variables[v] for v in ids),
-        _probability=spread(probability),
-        _draws=spread(draws),
-        _error=None if error is None else spread(error),
-    )
+    errors = None if error is None else spread(error)
+    answer = context.answer(ids, (spread(probability), spread(draws)), errors, notes)
+    return replace(answer, _weighted=error is not None)
 
 
-def effect(context: QueryContext, target: int, cause: int, baseline: object) -> Effect:
-    """Compare the target under each intervention on the cause with that under the baseline."""
-    findings = context.findings
-    variable, card = context.domain.variables[cause], context.domain.cards[cause]
-    if cause == target or cause in findings.soft:
-        raise BnpostError(f"The cause {variable.name!r} cannot also be the target, or in soft.")
-    if card == 1:
-        raise BnpostError(f"The cause {variable.name!r} has only one state, so nothing to compare.")
-    base = 0 if baseline is None else variable.code(baseline)
-    targets = Targets((target,))
-    evidence = replace(findings.evidence.varied(cause, card), cut=frozenset([*findings.do, cause]))
-    context = within_budget(context, targets, evidence)
+def sweep(context: QueryContext, target: int, v: int, codes: list[int], causal: bool) -> Sweep:
+    """Answer for a target at several states of a variable, which is set if `causal`."""
+    findings, targets = context.findings, Targets((target,))
+    known = findings.evidence
+    cut = known.cut | {v} if causal else known.cut
+    evidence = Evidence({**known.seen, v: np.array(codes)}, known.soft, cut, len(codes))
+    whole, context = context.ensemble.mixture, within_budget(context, targets, evidence)
     ensemble = context.ensemble
-
     logs = averaging.average(ensemble, targets, evidence)
     if (barred := logs.max(0) == -np.inf).any():
-        at_fault = replace(findings, do={**findings.do, cause: int(barred.argmax())})
+        fault = {v: codes[barred.argmax()]}
+        at_fault = findings.adding({}, fault) if causal else findings.adding(fault, {})
         raise at_fault.culprits(ensemble).impossible()
-    graphs, mixture = averaging.graphs_of(ensemble), ensemble.mixture
-    drawn = logs[:, np.newaxis]
-    picked = context.pick(logs.size)
+    drawn, picked = logs[:, np.newaxis], context.pick(logs.size)
     if not ensemble.known:
         drawn = averaging.draw(ensemble, picked, targets, evidence, context.rng)
-    change, draws = _changes(logs[:, np.newaxis], base)[:, 0], _changes(drawn, base)
-    # Where the target's distribution does not involve the cause, only rounding differs.
+    draws = normalised(drawn)
+    # Where the target's distribution does not involve the variable, only rounding differs.
     members = averaging.relevant(ensemble, picked, targets, evidence)
-    draws[:, ~graphs.mention(members, [cause]).any(1)] = 0
-    upstream = graphs.ancestors(without(mixture.members, evidence.cut), [target])[:, cause]
-
-    return Effect(
-        *context.conditions((target, cause), CAUSAL_NOTE),
-        _target=context.domain.variables[target],
-        _cause=variable,
-        baseline=variable.states[base],
-        no_path=float(mixture.weights[~upstream].sum() / mixture.weights.sum()),
-        _change=draws[:, 0] if ensemble.known else change,
-        _draws=draws,
-    )
-
-
-def _changes(logs: Floats, base: int) -> Floats:
-    """Turn logs by (target, draw, cause) into changes by (cause and target, draw)."""
-    by_cause = normalised(logs).transpose(2, 0, 1)
-    changes: Floats = np.delete(by_cause, base, 0) - by_cause[base]
-    return changes.reshape(-1, logs.shape[1])
+    unmoved = ~averaging.graphs_of(ensemble).mention(members, [v]).any(1)
+    draws[:, unmoved] = draws[:, unmoved, :1]
+    probability = draws[:, 0] if ensemble.known else normalised(logs)
+    found = Distribution(Support.of_states(context.domain.variables[target]), probability, draws)
+    return Sweep(found, features.no_path(whole, v, target, cut) if causal else 0.0, context.notes)

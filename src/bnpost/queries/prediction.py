@@ -1,6 +1,6 @@
 """Questions put to each row of a table."""
 
-from dataclasses import replace
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from bnpost.core.arrays import Bools, Floats, Ints
 from bnpost.core.cases import Rows
-from bnpost.core.domain import MISSING, Variable
+from bnpost.core.domain import MISSING, Domain, State, Variable
 from bnpost.core.errors import BnpostError, warn
 from bnpost.core.wording import counted
 from bnpost.inference import imputation
@@ -19,7 +19,8 @@ from bnpost.inference.plan import BATCH_CELLS
 from bnpost.inference.rows import MOST_ROWS, answer_rows, has_vast_tables, log_probabilities
 from bnpost.inference.targets import Targets
 from bnpost.queries.context import QueryContext
-from bnpost.results.answer import bounds, labels, product
+from bnpost.results.conditions import labels, product
+from bnpost.results.estimate import bounds
 from bnpost.results.imputation import Imputation
 
 
@@ -67,14 +68,13 @@ def log_probability(context: QueryContext, rows: Rows) -> "pd.Series[float]":
 def impute(context: QueryContext, rows: Rows) -> Imputation:
     """Fill the blank cells of the columns that the rows have, each row's together."""
     domain = context.domain
-    filled = rows.frame.copy()
-    present = tuple(v for v in domain.declared if domain.names[v] in filled)
+    present = tuple(v for v in domain.declared if domain.names[v] in rows.frame)
     blank, cuts = rows.codes == MISSING, _cuts(rows)
     logs = imputation.cell_logs(context.ensemble, rows.codes, cuts, present)
     logs = {v: each for v, each in sorted(logs.items()) if len(each)}
     if not logs:
-        return Imputation(filled, pd.DataFrame(columns=["variable", "state", "probability"]))
-    impossible = np.zeros(len(filled), dtype=bool)
+        return filled_in(domain, rows, {})
+    impossible = np.zeros(len(rows.codes), dtype=bool)
     for v, each in logs.items():
         impossible[blank[:, v]] |= each.max(1) == -np.inf
     _refuse_impossible(context, rows, impossible)
@@ -85,22 +85,30 @@ def impute(context: QueryContext, rows: Rows) -> Imputation:
             "to try them all. The best one found is given, and it is a possible one."
         )
 
-    lines = []
+    fillings = {}
     for v in filter(logs.__contains__, present):
-        variable, places, shares = (
-            domain.variables[v],
-            blank[:, v].nonzero()[0],
-            normalised(logs[v], 1),
-        )
+        places, states = blank[:, v].nonzero()[0], domain.variables[v].states
+        fillings[v] = places, [states[k] for k in codes[places, v]], normalised(logs[v], 1)
+    return filled_in(domain, rows, fillings)
+
+
+def filled_in(
+    domain: Domain, rows: Rows, fillings: Mapping[int, tuple[Ints, list[State], Floats]]
+) -> Imputation:
+    """Build the result from each variable's blank rows, their fillings and their probabilities."""
+    filled, lines = rows.frame.copy(), []
+    for v, (places, chosen, shares) in fillings.items():
+        variable = domain.variables[v]
         states = labels(variable.states, "state").to_numpy(object)
-        filled[variable.name] = _with(
-            filled[variable.name], variable, places, states[codes[places, v]]
-        )
+        values = np.fromiter(chosen, dtype=object, count=len(chosen))
+        filled[variable.name] = _with(filled[variable.name], variable, places, values)
         index = np.repeat(places, len(states))
         state = pd.Series(np.tile(states, len(places)), index, dtype=object)
         lines.append(
             pd.DataFrame({"variable": variable.name, "state": state, "probability": shares.ravel()})
         )
+    if not lines:
+        return Imputation(filled, pd.DataFrame(columns=["variable", "state", "probability"]))
     table = pd.concat(lines).sort_index(kind="stable")
     return Imputation(filled, table.set_axis(rows.index[table.index]))
 
@@ -133,7 +141,7 @@ def _refuse_impossible(context: QueryContext, rows: Rows, impossible: Bools) -> 
     do = {
         v: cells.pop(v) for v in [*cells] if rows.intervened is not None and rows.intervened[row, v]
     }
-    findings = replace(context.findings, given=cells, do=do)
+    findings = context.findings.adding(cells, do)
     refusal = findings.culprits(context.ensemble).impossible(f"Row {rows.index[row]}")
     if (others := impossible.sum() - 1) > 0:
         raise BnpostError(f"{refusal} So have {others:,} more; log_probability gives each −inf.")

@@ -10,7 +10,7 @@ from bnpost.core.cases import Cases
 from bnpost.core.domain import Variable
 from bnpost.report import tallies
 from bnpost.report.subject import Subject
-from bnpost.results.answer import bounds
+from bnpost.results.estimate import bounds
 
 LEVEL = 0.95
 FEW_CASES = 5

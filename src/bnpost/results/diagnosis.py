@@ -8,7 +8,7 @@ import pandas as pd
 from bnpost.core.domain import State
 from bnpost.display import answers, page
 from bnpost.display.words import Words
-from bnpost.results.answer import Conditions
+from bnpost.results.conditions import Conditions
 from bnpost.results.noted import Shown
 
 _SHOWN = 20

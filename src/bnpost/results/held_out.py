@@ -12,7 +12,7 @@ from bnpost.core.wording import counted, percent
 from bnpost.display import checks, page
 from bnpost.display.words import Words
 from bnpost.results import scoring
-from bnpost.results.answer import labels
+from bnpost.results.conditions import labels
 from bnpost.results.noted import Noted, Shown
 
 if TYPE_CHECKING:

@@ -1,70 +1,79 @@
 """One family's posterior as a Dirichlet for each row, and its draws as conditionals."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from bnpost.core.arrays import Floats
+from bnpost.core.arrays import Floats, Ints
 from bnpost.core.cases import Cases
-from bnpost.families.protocol import Prior
+from bnpost.core.domain import MISSING
+from bnpost.core.support import Support, nearest
+from bnpost.families.cells import CellConditional
+from bnpost.families.protocol import Observations, Prior
 from bnpost.families.tables.counts import count
 from bnpost.inference.draws import dirichlet
-from bnpost.inference.logs import log
 
 
 @dataclass(frozen=True, eq=False)
-class TableConditional:
-    """Tables with the axes (draw, *parents, child). Values are the codes of states."""
+class TableConditional(CellConditional):
+    """Tables with the axes (draw, *parents, child), each axis in the order of the knots."""
 
     tables: Floats
 
-    def probabilities(self, parents: Floats) -> Floats:
-        """Return the row that each sample reads, with the axes (draw, sample, state)."""
-        draws = np.broadcast_to(np.arange(len(self.tables))[:, np.newaxis], parents.shape[1:])
-        rows: Floats = self.tables[draws, *np.rint(parents).astype(np.intp)]
-        return rows
+    def probabilities(self, parents: Sequence[Floats]) -> Floats:
+        """Return the row that each sample reads."""
+        draws = np.arange(len(self.tables))[:, np.newaxis]
+        rows: Floats = self.tables[draws, *map(nearest, parents)]
+        return rows.transpose(0, 2, 1)
 
-    def log_density(self, values: Floats, parents: Floats) -> Floats:
-        """Return the log probability of each state."""
-        codes = np.rint(values).astype(np.intp)[..., np.newaxis]
-        return log(np.take_along_axis(self.probabilities(parents), codes, -1)[..., 0])
+    def take(self, draws: Ints) -> "TableConditional":
+        """Keep some of the tables."""
+        return replace(self, tables=self.tables[draws])
 
-    def sample(self, parents: Floats, uniforms: Floats) -> Floats:
-        """Return the state at which each uniform number falls."""
-        bounds = self.probabilities(parents).cumsum(-1)
-        passed = bounds[..., :-1] <= uniforms[..., np.newaxis] * bounds[..., -1:]
-        return np.asarray(passed.sum(-1), dtype=np.float64)
-
-    def as_table(self) -> Floats:
+    def arrays(self) -> dict[str, Any]:
         """Return the tables."""
-        return self.tables
+        return {"kind": "table", "tables": self.tables}
 
 
 @dataclass(frozen=True, eq=False)
 class DirichletPosterior:
     """The parameters α + n, with the axes (*parents, child)."""
 
+    child: Support
+    parents: tuple[Support, ...]
     parameters: Floats
 
     def draws(self, count: int, rng: np.random.Generator) -> TableConditional:
         """Draw whole tables."""
-        return TableConditional(
-            dirichlet(np.broadcast_to(self.parameters, (count, *self.parameters.shape)), rng)
-        )
+        every = np.broadcast_to(self.parameters, (count, *self.parameters.shape))
+        return TableConditional(self.child, self.parents, dirichlet(every, rng))
 
     def predictive(self) -> TableConditional:
         """Return the mean table, (α + n) / Σ(α + n)."""
-        return TableConditional((self.parameters / self.parameters.sum(-1, keepdims=True))[None])
+        mean = self.parameters / self.parameters.sum(-1, keepdims=True)
+        return TableConditional(self.child, self.parents, mean[np.newaxis])
 
 
 @dataclass(frozen=True, eq=False)
 class TableModels:
-    """Complete cases under a prior over tables."""
+    """Cases under a prior over tables. A family is fitted to the rows that show all of it."""
 
     cases: Cases
     prior: Prior
 
+    @cached_property
+    def observed(self) -> Observations:
+        """The cases, with the code of each state for its position."""
+        cases = self.cases
+        supports = tuple(map(Support.of_states, cases.domain.variables))
+        positions = np.where(cases.codes == MISSING, np.nan, cases.codes).T
+        return Observations(supports, positions, cases.weights, cases.intervened)
+
     def posterior(self, child: int, parents: tuple[int, ...]) -> DirichletPosterior:
         """Add a family's counts to its pseudo-counts."""
         alphas = self.prior.pseudo_counts(self.cases.domain, child, parents)
-        return DirichletPosterior(alphas + count(self.cases, child, parents))
+        parameters = alphas + count(self.cases, child, parents)
+        return DirichletPosterior(*self.observed.family(child, parents), parameters)

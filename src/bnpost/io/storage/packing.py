@@ -120,6 +120,8 @@ def _learned(learned: Learned) -> Tree:
         "log_total": learned.log_total,
         "diagnostics": None if learned.diagnostics is None else _diagnostics(learned.diagnostics),
         "notes": learned.notes,
+        "causal": None if learned.causal is None else _mixture(learned.causal),
+        "completions": learned.completions,
     }
 
 

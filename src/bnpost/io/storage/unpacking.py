@@ -15,7 +15,7 @@ from bnpost.core.graph import Dag, refuse_cycle
 from bnpost.core.knowledge import Constraints, Edge, StructurePrior
 from bnpost.core.limits import table_shape
 from bnpost.core.model import Model
-from bnpost.core.numbers import Raw, as_codes
+from bnpost.core.numbers import Raw, as_codes, unpooled
 from bnpost.core.reading import Reading
 from bnpost.families.protocol import Prior
 from bnpost.families.state import Diagnostics, Learned, Method, PosteriorState, Ranking, Setup
@@ -41,7 +41,19 @@ def posterior(entry: Entry, priors: Priors) -> PosteriorState:
         entry.require(counted, "holds neither cases nor counts")
     else:
         entry["n"].require(math.isclose(n, cases.n), "is not the number of cases")
-    return PosteriorState(domain, n, cases, _setup(entry["setup"], domain, priors), learned)
+    setup = _setup(entry["setup"], domain, priors)
+    if not setup.prior.tabular:
+        entry.require(
+            cases is not None and _is_completed(cases, learned), "lacks some of its cases"
+        )
+    return PosteriorState(domain, n, cases, setup, learned)
+
+
+def _is_completed(cases: Cases, learned: Learned) -> bool:
+    gaps, values = np.isnan(unpooled(cases.numbers()).values).sum(), learned.completions
+    if values is None:
+        return not gaps
+    return bool(len(values) and values.shape[1] == gaps and np.isfinite(values).all())
 
 
 def _domain(entry: Entry) -> Domain:
@@ -202,6 +214,8 @@ def _learned(entry: Entry, domain: Domain) -> Learned:
         log_total=entry["log_total"].maybe(Entry.number),
         diagnostics=entry["diagnostics"].maybe(_diagnostics),
         notes=_texts(entry["notes"]),
+        causal=entry.get("causal").maybe(lambda stored: graphs.mixture(stored, domain)),
+        completions=entry.get("completions").maybe(lambda e: e.array(np.float64, None, None)),
     )
 
 

@@ -1,0 +1,109 @@
+"""One number with its credible interval, and the distribution of a number that it is read from."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bnpost.core.arrays import Floats
+from bnpost.core.errors import BnpostError
+from bnpost.core.support import Support
+
+
+def bounds(draws: Floats, level: float) -> Floats:
+    """Return the lower and upper equal-tailed quantiles of draws that lie along the second axis."""
+    return np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=1)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimate:
+    """A number, with an equal-tailed credible interval. `float(estimate)` is its value.
+
+    Attributes
+    ----------
+    value : float
+        The posterior predictive value.
+    level : float
+        The posterior probability between `lower` and `upper`.
+    """
+
+    value: float
+    level: float
+    _draws: Floats
+
+    @property
+    def lower(self) -> float:
+        """The lower end of the interval."""
+        return float(bounds(self._draws[np.newaxis], self.level)[0, 0])
+
+    @property
+    def upper(self) -> float:
+        """The upper end of the interval."""
+        return float(bounds(self._draws[np.newaxis], self.level)[1, 0])
+
+    @property
+    def draws(self) -> "pd.Series[float]":
+        """The number under each posterior draw."""
+        return pd.Series(self._draws, copy=True).rename_axis("draw")
+
+    def __float__(self) -> float:
+        return self.value
+
+    def __repr__(self) -> str:
+        if len(self._draws) < 2:
+            return f"{self.value:.4g}"
+        interval = f"{self.level * 100:g}% interval {self.lower:.4g} to {self.upper:.4g}"
+        return f"{self.value:.4g} ({interval})"
+
+
+@dataclass(frozen=True, eq=False)
+class Distribution:
+    """One variable's distribution over the cells of its support. Any further axes are rows."""
+
+    support: Support
+    probability: Floats  # [cell, ...]
+    draws: Floats  # [cell, draw, ...]
+
+    @property
+    def numeric(self) -> bool:
+        """Whether the knots are the variable's own numbers."""
+        return self.support.measured
+
+    def by_state(self) -> tuple[Floats, Floats]:
+        """Return the probability and the draws, summed over each state."""
+        return self._weighted(self.support.bands.T)
+
+    def expectation(self, by_knot: Any) -> tuple[Floats, Floats]:
+        """Return the mean of a function of the knots, and its draws."""
+        return self._weighted(self.support.average(by_knot))
+
+    def mean(self) -> tuple[Floats, Floats]:
+        """Return the mean, and its draws."""
+        return self.expectation(self.numbers())
+
+    def quantile(self, share: float) -> Floats:
+        """Return the least value that the next case stays at or below with this probability."""
+        knots, support = self.numbers(), self.support
+        order = np.argsort(knots, kind="stable")
+        masses = (self.probability[support.cell[order]].T * support.within[order]).T
+        below = (masses.cumsum(axis=0)[:-1] < share - 1e-12).sum(axis=0)
+        return np.asarray(knots[order][below])
+
+    def numbers(self) -> Floats:
+        """Return the knots, or say why the variable has no numbers."""
+        variable = self.support.variable
+        if self.numeric:
+            return self.support.knots
+        if variable.numeric:
+            raise BnpostError(
+                f"A prior over tables sees only the bins of {variable.name!r}, so it gives no mean "
+                "or quantile. Read probability, or learn with prior=bp.Regression()."
+            )
+        raise BnpostError(
+            f"The states of {variable.name!r} are not all numbers, so it has no mean or quantile. "
+            "Read probability, or probability_in([...]) for several states together."
+        )
+
+    def _weighted(self, weights: Floats) -> tuple[Floats, Floats]:
+        return np.tensordot(weights, self.probability, 1), np.tensordot(weights, self.draws, 1)
