@@ -19,7 +19,6 @@ from bnpost.core import progress
 from bnpost.core.dag_prior import DagPrior
 from bnpost.core.graph import Dag
 from bnpost.dags import enumeration, exact
-from bnpost.dags.exact import work
 from bnpost.dags.exact.sums import best_dag
 from bnpost.dags.exact.table import masks_of, weigh
 from bnpost.dags.knowledge import space
@@ -179,7 +178,8 @@ def test_the_table_has_each_familys_own_score(seed, size, rows, k2):
     allowed = space(cases.domain, known, bp.StructurePrior(sparse=True))
     scorer = prior.score(cases)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(work, "JOB_SECONDS", 1e-5)  # so that the sets are shared among jobs
+        # So that the sets are shared among jobs.
+        patch.setattr("bnpost.families.tables.score._JOB_SECONDS", 1e-5)
         table = exact.family_table(prior.score(cases), allowed)
     for child, row in enumerate(table):
         others = [v for v in range(size) if v != child]

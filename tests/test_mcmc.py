@@ -30,6 +30,7 @@ def test_with_no_cases_the_sampler_is_uniform_over_dags():
     assert stats.chisquare(list(drawn.values())).pvalue > 0.001
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [100, 20_000])
 def test_edges_agree_with_the_exact_sum_beyond_one_block(rows):
     frame = random_frame(3, rows, size=13, density=0.25, alpha=0.5)
@@ -77,6 +78,7 @@ def test_a_seed_repeats_on_any_number_of_threads():
     assert gap(alone, bp.learn(frame, method="mcmc", seed=5, draws=200)) > 0
 
 
+@pytest.mark.filterwarnings("ignore:The cases leave")
 def test_chains_cut_short_warn_and_say_so_first(monkeypatch):
     monkeypatch.setattr(mcmc.learner, "total_budget", lambda variables: 1e-9)
     with pytest.warns(bp.BnpostWarning, match="chains disagree"):
@@ -85,6 +87,7 @@ def test_chains_cut_short_warn_and_say_so_first(monkeypatch):
     assert not post.diagnostics.attrs["converged"]
 
 
+@pytest.mark.slow
 def test_auto_samples_where_the_exact_sum_is_out_of_reach():
     frame = random_frame(5, 1000, size=32, density=0.06, alpha=0.4)
     with pytest.raises(bp.BnpostError, match="GiB"):

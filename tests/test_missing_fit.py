@@ -133,6 +133,7 @@ def two_classes(size):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_swapped_labels_spoil_neither_answers_nor_tables(seed):
     frame = two_classes(2000)
     post = bp.fit([("H", v) for v in frame], bp.read_cases(frame, hidden={"H": 2}), seed=seed)

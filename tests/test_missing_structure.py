@@ -90,6 +90,7 @@ def test_cells_are_drawn_one_at_a_time_under_graphs_too_dense_for_elimination(mo
     assert gap(bp.learn(frame, draws=150), Completions(frame).edge_probabilities()) < 0.04
 
 
+@pytest.mark.slow
 def test_the_sampler_for_wide_tables_has_the_same_target(monkeypatch):
     monkeypatch.setattr(dag_step, "_EXACT_SIZES", range(0))
     frame = holed(1, 20, 7)

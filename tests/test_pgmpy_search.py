@@ -89,6 +89,7 @@ def test_a_deadline_keeps_the_moves_already_made(monkeypatch):
     assert climb(local, DagPrior.free(SIZE), EMPTY, deadline=0.5) == EMPTY
 
 
+@pytest.mark.slow
 def test_ties_do_not_depend_on_the_hash_seed():
     program = (
         "from bnpost.backends.pgmpy_search import *;"

@@ -77,6 +77,7 @@ def test_restarts_get_the_hill_climb_off_a_lesser_top():
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.filterwarnings("ignore:Tiers bind")
 def test_constraints_hold(method):
     frame = random_frame(6, 600, size=8, density=0.5, alpha=0.4)
     free = bp.search(frame, method=method).edges
@@ -118,6 +119,7 @@ def test_row_order_column_order_and_threads_change_nothing(wide):
     assert alone == bp.search(frame, method="orders", seed=3)
 
 
+@pytest.mark.slow
 def test_the_hash_seed_changes_nothing(tmp_path):
     random_frame(2, 300, size=7).to_csv(tmp_path / "cases.csv", index=False)
     code = (
@@ -134,6 +136,7 @@ def test_the_hash_seed_changes_nothing(tmp_path):
     assert all(json.loads(runs[0]))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 @pytest.mark.parametrize(
     ("call", "label"),
@@ -198,3 +201,9 @@ def test_bad_options_are_refused_by_name(options, message):
 def test_no_cases_give_some_graph_on_all_variables(method, size):
     found = bp.search(random_frame(0, 0, size=size), method=method)
     assert np.array_equal(sorted(found.variables), [f"V{i}" for i in range(size)])
+
+
+def test_a_proven_optimum_is_not_climbed_from(monkeypatch):
+    monkeypatch.delattr("bnpost.backends.pgmpy_search.climb")
+    frame = random_frame(2, 300, size=7)
+    assert bp.search(frame) == bp.search(frame, method="exact")

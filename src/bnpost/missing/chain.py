@@ -67,8 +67,8 @@ class JointChain:
                     dag, completion = rewiring.move(variable, dag, completion)
                 self._refill(planned(dag), *counted(dag, completion), completion, rng)
                 work += self.work(planned(dag)) + _REWIRING * len(often[:_REWIRED])
-                dag, score, posterior = step(completion.as_cases(cases, slots), dag, rng)
-                edges += posterior.edges if posterior else dag.matrix()
+                dag, score, chances, posterior = step(completion.as_cases(cases, slots), dag, rng)
+                edges += chances
             self.labels.align(completion)
             _, counts = counted(dag, completion)
             cells = np.flatnonzero(counts)
@@ -78,7 +78,7 @@ class JointChain:
     def work(self, circuit: Circuit | None) -> float:
         """Return the seconds that a step takes, by formula."""
         cells = 4e-7 * len(self.slots.gaps) + (sweep_work(circuit, self.slots) if circuit else 0)
-        return 6e-5 * len(self.cases.domain) + _SWEEPS * cells + self.dag_step.work
+        return 1e-4 * len(self.cases.domain) + _SWEEPS * cells + self.dag_step.work
 
     def traces(self, draws: list[list[Draw]]) -> dict[str, Floats]:
         """Watch the score, the number of edges, and the pairs that are most in doubt."""

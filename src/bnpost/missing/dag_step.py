@@ -15,13 +15,13 @@ from bnpost.dags import exact
 from bnpost.dags.candidates import CandidateParentSets
 from bnpost.dags.exact.table import dag_of, weigh
 from bnpost.dags.local_score import LocalScore
-from bnpost.dags.mcmc.chain import DagChain
+from bnpost.dags.mcmc.chain import DagChain, edge_weights
 from bnpost.dags.mcmc.warm_up import warm_up
 from bnpost.families.protocol import Prior
 
 _EXACT = 0.02  # the most seconds of work for an exact draw
 _EXACT_SIZES = range(8, 15)  # always exact below these, never above
-_MOVES = 8  # per variable
+_MOVES = 16  # per variable
 
 
 class ConditionalDagPosterior(NamedTuple):
@@ -29,7 +29,6 @@ class ConditionalDagPosterior(NamedTuple):
 
     table: Floats  # as from `exact.family_table`
     log_total: float
-    edges: Floats
 
     def probabilities(self, masks: Ints) -> Floats:
         """Return the probabilities of DAGs, which are given as by `masks_of`."""
@@ -41,6 +40,7 @@ class Drawn(NamedTuple):
 
     dag: Dag
     score: float  # log P(completed cases | S) + log P(S)
+    edges: Floats  # each one's probability given the completion, or an estimate
     posterior: ConditionalDagPosterior | None = None
 
 
@@ -73,8 +73,8 @@ class ExactStep:
             self.prior.score(filled).add_all(table, self.space)
             sums = exact.Sums(table)
             masks, edges = sums.draw_masks(1, rng), sums.edges()
-        posterior = ConditionalDagPosterior(table, sums.log_total, edges)
-        return Drawn(dag_of(masks[0].tolist()), weigh(table, masks)[0], posterior)
+        posterior = ConditionalDagPosterior(table, sums.log_total)
+        return Drawn(dag_of(masks[0].tolist()), weigh(table, masks)[0], edges, posterior)
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,8 +98,9 @@ class PoolStep:
         pool, state = self.pool, self.pool.choice(dag)
         part, local = self.chain.part(state, rng), LocalScore(self.prior.score(filled), self.space)
         scores = local.batch(pool.children[part], pool.parents[part].astype(np.int64))
-        kept, _, _ = self.chain.spell(state, part, scores, (1, _MOVES * len(dag)), rng)
-        return Drawn(pool.dag(kept[0]), scores[np.searchsorted(part, kept[0])].sum())
+        kept, shares, _ = self.chain.spell(state, part, scores, (1, _MOVES * len(dag)), rng)
+        edges = edge_weights(pool.children[part], pool.parents[part], shares)
+        return Drawn(pool.dag(kept[0]), scores[np.searchsorted(part, kept[0])].sum(), edges)
 
 
 DagGibbsStep = ExactStep | PoolStep

@@ -14,10 +14,11 @@ from bnpost.dags.mcmc.convergence import doubts
 from bnpost.dags.ranking import rank
 from bnpost.families.protocol import Prior
 from bnpost.families.state import Learned, Setup
-from bnpost.missing import gibbs, notes
 from bnpost.missing.em import estimate
+from bnpost.missing.gibbs import sample
 from bnpost.missing.layout import Layout, layouts
 from bnpost.missing.members import MAX_KEPT_CELLS, Members
+from bnpost.missing.notes import EVIDENCE, assumptions
 
 # A candidate this much less probable than the best changes no answer, and is not sampled.
 _NEGLIGIBLE = 1e-9
@@ -45,9 +46,7 @@ def fit(cases: Cases, setup: Setup, budget: float | None = None) -> Learned:
     every, best, judged = Members(), Members(), []
     for place, dag in enumerate(ranking.dags[:sampled]):
         found = estimated(dag)
-        draws, diagnostics = gibbs.sample(
-            found, setup, MAX_KEPT_CELLS // sampled, shares[place], budget
-        )
+        draws, diagnostics = sample(found, setup, MAX_KEPT_CELLS // sampled, shares[place], budget)
         judged.append(diagnostics)
         for counts in draws:
             every.add(dag, found.layout, counts, shares[place] / len(draws))
@@ -67,10 +66,10 @@ def fit(cases: Cases, setup: Setup, budget: float | None = None) -> Learned:
         diagnostics=diagnostics,
         notes=(
             *doubts(diagnostics),
-            *notes.assumptions(cases),
+            *assumptions(cases),
             "The tables' posterior is estimated by Gibbs sampling from an EM start: "
             f"{setup.chains} × {diagnostics.traces.shape[-1]:,} draws of the missing cells.",
-            notes.EVIDENCE,
+            EVIDENCE,
         ),
     )
 

@@ -16,16 +16,17 @@ from bnpost.dags.mcmc.convergence import doubts
 from bnpost.dags.mcmc.driver import Run, Schedule, evenly, run_chains, total_budget
 from bnpost.dags.mcmc.learner import within_reach
 from bnpost.families.state import DRAWS, Learned, Setup
-from bnpost.missing import graphs, notes
 from bnpost.missing.chain import Draw, JointChain, State
 from bnpost.missing.circuit import never_seen
 from bnpost.missing.completion import ImputationLayout, whole_cases
 from bnpost.missing.dag_step import dag_gibbs_step
 from bnpost.missing.em import Estimate
 from bnpost.missing.given import fit
+from bnpost.missing.graphs import cap_note, capped
 from bnpost.missing.label_switching import Labels
 from bnpost.missing.layout import layouts
 from bnpost.missing.members import MAX_KEPT_CELLS, Members
+from bnpost.missing.notes import EVIDENCE, assumptions
 from bnpost.missing.ranking import leading_structures
 from bnpost.missing.structural import StructuralEM, completed
 
@@ -33,13 +34,13 @@ _FEWEST_DRAWS = 150  # per chain, unless the user says or the budget ends
 _EXTRA_SLOTS = 20_000  # for listing repeated rows case by case
 _RUN = 1.5  # seconds of work: the aim for a run whose chains agree at once
 # Shares of the budget: for the start, the pool, the chains, and the best structure's tables.
-_START, _POOL, _CHAINS, _BEST = 0.1, 0.08, 0.5, 0.05
+_START, _POOL, _CHAINS, _BEST = 0.1, 0.08, 0.65, 0.05
 
 
 def learn(cases: Cases, setup: Setup, space: DagPrior) -> Learned:
     """Sample cells, tables and structure together, from the network that structural EM finds."""
     budget = total_budget(len(space))
-    narrow = within_reach(graphs.capped(space, cases.domain, space.least()), cases.n)
+    narrow = within_reach(capped(space, cases.domain, space.least()), cases.n)
     em = StructuralEM(cases, setup.prior, narrow, setup.seed, budget=_START * budget)
     start = em.alternate().found
     chain, run = _sample(start, setup, em.space, budget)
@@ -64,13 +65,13 @@ def learn(cases: Cases, setup: Setup, space: DagPrior) -> Learned:
     said = (
         *doubts(run.diagnostics),
         *(f"For the best structure's own tables: {each}" for each in doubts(best.diagnostics)),
-        *notes.assumptions(cases),
+        *assumptions(cases),
         "Structure, tables and missing cells were sampled together by MCMC, from a structural EM "
         f"start: {setup.chains} × {len(run.draws[0]):,} draws. Edge probabilities are estimates.",
         how,
-        notes.EVIDENCE,
+        EVIDENCE,
         *chain.dag_step.notes,
-        *[graphs.cap_note(em.space.max_parents)] * (em.space.max_parents < space.max_parents),
+        *[cap_note(em.space.max_parents)] * (em.space.max_parents < space.max_parents),
     )
     mixture = members.mixture()
     return Learned("mcmc", mixture, best.mixture, ranking, run.edges, None, run.diagnostics, said)

@@ -15,8 +15,9 @@ from bnpost.core.arrays import Floats
 from bnpost.core.cases import Cases
 from bnpost.core.graph import Dag
 from bnpost.families.protocol import Prior, Score
-from bnpost.missing import collapsed, graphs
+from bnpost.missing.collapsed import DRAW, TAKE, families_of, row_totals, visit
 from bnpost.missing.completion import Completion, ImputationLayout, whole_cases
+from bnpost.missing.graphs import rejoined
 from bnpost.missing.layout import Layout
 
 _OFTEN = 0.25
@@ -72,7 +73,7 @@ class Rewiring:
         options = [
             graph
             for ways in itertools.product(range(3), repeat=len(others))
-            if (graph := graphs.rejoined(dag, variable, dict(zip(others, ways, strict=True))))
+            if (graph := rejoined(dag, variable, dict(zip(others, ways, strict=True))))
         ]
         families = [(v, graph.parents[v]) for graph in options for v in (variable, *others)]
         scores = np.add(seen.families(families), [self.family_weight(*each) for each in families])
@@ -84,17 +85,17 @@ class Rewiring:
     ) -> float:
         """Return log P(completed cases | S) over `changed` tables − log P(drawing the cells)."""
         layout, counts = self.counted(dag, completion)
-        gaps, families = self.slots.gaps_of(variable), collapsed.families_of(layout, variable)
+        gaps, families = self.slots.gaps_of(variable), families_of(layout, variable)
         state = (
             completion,
             self.slots.counted,
             counts,
-            collapsed.row_totals(layout, counts),
+            row_totals(layout, counts),
             self.rng,
         )
-        take, draw = np.array([[collapsed.TAKE], [collapsed.DRAW]])
-        weight = collapsed.visit(layout, variable, families, gaps[::-1].copy(), take, *state)
+        take, draw = np.array([[TAKE], [DRAW]])
+        weight = visit(layout, variable, families, gaps[::-1].copy(), take, *state)
         rest = layout.evidence(counts, changed)
         if refill:
-            weight = collapsed.visit(layout, variable, families, gaps, draw, *state)
+            weight = visit(layout, variable, families, gaps, draw, *state)
         return rest + weight

@@ -1,7 +1,8 @@
-"""Write a circuit's steps: order each row's missing cells, and share the steps that are equal.
+"""Write a circuit's steps for every row, and share the steps that are equal.
 
-Each row has an elimination of its own. A sampler plans them all anew for every graph, which
-`inference.plan` is too slow for.
+`inference` eliminates for one pattern of missing cells at a time. Here nearly every row has a
+pattern of its own, and a sampler plans anew for every graph: on 1,000 rows of ALARM this takes
+3 ms, and merely ordering each row's cells in Python takes 50.
 """
 
 from typing import NamedTuple
@@ -9,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bnpost.core.arrays import Bools, Codes, Floats, Ints
+from bnpost.core.arrays import Bools, Codes, Ints
 from bnpost.core.compiled import kernel, leaf
+from bnpost.inference.plan import elimination_order
 from bnpost.missing.layout import Layout
 
 Program = NDArray[np.int32]
@@ -25,15 +27,17 @@ class Workspace(NamedTuple):
     strides: Ints  # [factor, cell]
     cells: Ints  # each cell's variable
     scope: Ints
-    linked: Bools
-    widths: Floats
-    logs: Floats  # of each variable's number of states
+    order: Ints  # in which the variables are summed out
 
     @classmethod
     def of(cls, layout: Layout, latent: Bools) -> "Workspace":
         """Make room for rows that have these cells to sum out."""
         steps, most = int(latent.sum()), int(latent.sum(axis=1).max(initial=0))
         factors = len(layout.cards) + most
+        ever = np.asarray(latent.any(axis=0))
+        scopes = [
+            tuple(each[ever[each]].tolist()) for each in np.split(layout.member, layout.first[1:-1])
+        ]
         bounds = np.zeros((3, steps + 1), np.int64)
         bounds[1, 0] = len(layout.alpha)
         return cls(
@@ -43,9 +47,7 @@ class Workspace(NamedTuple):
             np.zeros((factors, most), np.int64),
             np.zeros(most, np.int64),
             np.zeros(most, np.int64),
-            np.zeros((most, most), bool),
-            np.zeros(most),
-            np.log(layout.cards),
+            np.array(elimination_order(scopes, (), layout.cards.tolist()), np.int64),
         )
 
 
@@ -61,16 +63,15 @@ def write_steps(
     workspace: Workspace,
 ) -> tuple[int, int]:
     """Fill `program` and `steps`. Return how many rows fitted, and how many steps were made."""
-    bounds, known, places, strides, cells, scope, linked, widths, logs = workspace
+    bounds, known, places, strides, cells, scope, order = workspace
     cards = layout.cards
     made = taken = room & 0  # with a literal zero, Numba would compile `_intern` twice
     for row in range(len(codes)):
         m, factors = _factors(
-            layout, codes[row], latent[row], unsettled[row], cells, places, strides
+            layout, codes[row], latent[row], unsettled[row], order, cells, places, strides
         )
-        _link(m, factors, strides, cells, logs, linked, widths)
-        for _ in range(m):
-            k = _narrowest(m, cells, logs, linked, widths, scope)
+        for cell in range(m):
+            k = _scope(cell, m, factors, strides, scope)
             begin = bounds[0, made]
             if begin + (k + 1) * (factors + 1) > len(program):
                 return row, made
@@ -98,6 +99,7 @@ def _factors(
     codes: Codes,
     latent: Bools,
     unsettled: Bools,
+    order: Ints,
     cells: Ints,
     places: Ints,
     strides: Ints,
@@ -105,7 +107,7 @@ def _factors(
     """List one row's missing cells, and its tables sliced at the seen ones. Count both."""
     start, first, member, stride = layout.start, layout.first, layout.member, layout.stride
     m = factors = 0
-    for variable in range(len(codes)):
+    for variable in order:
         if latent[variable]:
             cells[m] = variable
             m += 1
@@ -124,41 +126,19 @@ def _factors(
 
 
 @leaf
-def _link(
-    m: int, factors: int, strides: Ints, cells: Ints, logs: Floats, linked: Bools, widths: Floats
-) -> None:
-    """Link the cells that share a factor. A cell's width is the log size of its sums."""
-    for a in range(m):
-        widths[a] = 0.0
-        for factor in range(factors):
-            if strides[factor, a]:
-                for b in range(m):
-                    if b != a and strides[factor, b] and not linked[a, b]:
-                        linked[a, b] = True
-                        widths[a] += logs[cells[b]]
-
-
-@leaf
-def _narrowest(
-    m: int, cells: Ints, logs: Floats, linked: Bools, widths: Floats, scope: Ints
-) -> int:
-    """Take the narrowest cell out of the graph. Put it and its neighbours in `scope`."""
-    chosen, k = 0, 1
-    for a in range(m):
-        if widths[a] < widths[chosen]:
-            chosen = a
-    scope[0], widths[chosen] = chosen, np.inf
-    for a in range(m):
-        if linked[chosen, a]:
-            linked[chosen, a] = linked[a, chosen] = False
-            widths[a] -= logs[cells[chosen]]
-            scope[k] = a
+def _scope(cell: int, m: int, factors: int, strides: Ints, scope: Ints) -> int:
+    """List a cell and the later ones that share a factor with it, and count them."""
+    for other in range(cell, m):
+        scope[other] = other == cell
+    for factor in range(factors):
+        if strides[factor, cell]:
+            for other in range(cell, m):
+                scope[other] |= strides[factor, other]
+    k = 0
+    for other in range(cell, m):
+        if scope[other]:
+            scope[k] = other
             k += 1
-    for i in range(1, k):
-        for j in range(1, k):
-            if i != j and not linked[scope[i], scope[j]]:
-                linked[scope[i], scope[j]] = True
-                widths[scope[i]] += logs[cells[scope[j]]]
     return k
 
 

@@ -15,10 +15,10 @@ from bnpost.core.errors import warn
 from bnpost.core.graph import Dag
 from bnpost.dags.search import find
 from bnpost.families.protocol import Prior
-from bnpost.missing import graphs
 from bnpost.missing.circuit import TooEntangledError, never_seen, plan, plan_all
 from bnpost.missing.completion import Completion, ImputationLayout, fill
 from bnpost.missing.em import Estimate, estimate
+from bnpost.missing.graphs import cap_note, capped, most_parents, neighbours, rejoined
 from bnpost.missing.layout import layouts
 from bnpost.missing.passes import upward
 
@@ -52,12 +52,12 @@ def search(
     `method` and `restarts` are those of the search on each filling of the cases.
     """
     deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
-    narrow = graphs.capped(space, cases.domain, start or space.least())
+    narrow = capped(space, cases.domain, start or space.least())
     em = StructuralEM(cases, prior, narrow, seed, deadline, method, restarts)
     dag = em.climb(em.alternate(start)).found.dag
     cap = em.space.max_parents
-    if cap < space.max_parents and graphs.most_parents(dag) >= cap:
-        warn(graphs.cap_note(cap))
+    if cap < space.max_parents and most_parents(dag) >= cap:
+        warn(cap_note(cap))
     return dag
 
 
@@ -127,7 +127,7 @@ class StructuralEM:
         left = _CLIMB / self.scoring_work(best.found)
         while (left := left - len(self.space) ** 2) > 0:
             origin = best
-            for dag in graphs.neighbours(origin.found.dag, self.space):
+            for dag in neighbours(origin.found.dag, self.space):
                 if time.monotonic() >= self.deadline:
                     return best
                 if (scored := self.scored(dag)) and scored.score > best.score + _GAIN:
@@ -137,7 +137,7 @@ class StructuralEM:
         return best
 
     def _score(self, dag: Dag) -> Scored:
-        self._widest = max(self._widest, graphs.most_parents(dag))
+        self._widest = max(self._widest, most_parents(dag))
         found = estimate(self.cases, dag, self._lay_out(dag), self.seed)
         return Scored(found.log_evidence() + self.space.weight(dag), found)
 
@@ -147,7 +147,7 @@ class StructuralEM:
         hidden = never_seen(self.cases)
         for parent in hidden:
             for child in sorted(set(range(len(bare))).difference(hidden)):
-                graph = graphs.rejoined(wired, parent, {child: 1})
+                graph = rejoined(wired, parent, {child: 1})
                 if graph and self.space.weight(graph) > -np.inf:
                     wired = graph
         return list(dict.fromkeys([bare, wired]))
@@ -172,9 +172,9 @@ class StructuralEM:
                 return current
             if scored := self.scored(dag):
                 return scored
-            if graphs.most_parents(dag) <= self._widest:
+            if most_parents(dag) <= self._widest:
                 return current
-            self.space = replace(self.space, max_parents=graphs.most_parents(dag) - 1)
+            self.space = replace(self.space, max_parents=most_parents(dag) - 1)
 
     def expected(self, found: Estimate) -> Cases:
         """Stand in for the expected cases with several fillings of each, of fractional weight."""

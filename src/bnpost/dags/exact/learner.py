@@ -12,9 +12,9 @@ from bnpost.core.graph import Dag
 from bnpost.core.limits import MAX_TABLE_CELLS
 from bnpost.core.mixture import Mixture
 from bnpost.dags import enumeration
-from bnpost.dags.exact import work
 from bnpost.dags.exact.sums import Sums, best_dag
 from bnpost.dags.exact.table import dag_of, family_table, masks_of, prior_table, weigh
+from bnpost.dags.exact.work import cost, optimum_cost, refuse_excess
 from bnpost.dags.features import fixed_edges
 from bnpost.dags.ranking import neighbourhood, rank
 from bnpost.families.protocol import Score
@@ -29,8 +29,8 @@ _MAX_NORMALISED = 18
 
 def optimum(scorer: Score, space: DagPrior) -> Dag:
     """Return the most probable allowed DAG. Ties go by sorted edges."""
-    estimate = work.optimum_cost(scorer, space)
-    work.refuse_excess(estimate, len(space), "The exact search", "auto")
+    estimate = optimum_cost(scorer, space)
+    refuse_excess(estimate, len(space), "The exact search", "auto")
     if len(space) <= enumeration.MAX_VARIABLES:
         return enumeration.posterior(scorer, space).ranking.dags[0]
     return _first_of_ties(best_dag(family_table(scorer, space)), scorer, space)
@@ -38,7 +38,7 @@ def optimum(scorer: Score, space: DagPrior) -> Dag:
 
 def posterior(scorer: Score, space: DagPrior, *, draws: int, seed: int) -> Learned:
     """Return the posterior over the allowed DAGs. Past a few variables, `draws` stand for it."""
-    work.refuse_excess(work.cost(scorer, space), len(space), "The exact posterior", "mcmc")
+    refuse_excess(cost(scorer, space), len(space), "The exact posterior", "mcmc")
     if len(space) <= enumeration.MAX_VARIABLES:
         return enumeration.posterior(scorer, space)
     return _by_subsets(scorer, space, draws, seed)

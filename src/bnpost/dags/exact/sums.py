@@ -21,7 +21,7 @@ class Sums:
     """The distribution over DAGs in which each weighs the product of its families' weights."""
 
     def __init__(self, table: Floats) -> None:
-        from bnpost.dags.exact import lattice
+        from bnpost.dags.exact.lattice import complete, room_for_terms
 
         size = len(table)
         self._table = table
@@ -30,34 +30,28 @@ class Sums:
         self._rest = np.empty((2**size, 2))
         self._rest[-1] = 0.5, 1.0
 
-        def complete(start: int, stop: int) -> None:
-            terms = lattice.room_for_terms(size, size - start.bit_count())
-            lattice.complete(self._sums, self._rest, start, stop, terms)
+        def fill(start: int, stop: int) -> None:
+            terms = room_for_terms(size, size - start.bit_count())
+            complete(self._sums, self._rest, start, stop, terms)
 
-        parallel.run_waves("Summing over structures", complete, _waves(size)[::-1])
+        parallel.run_waves("Summing over structures", fill, _waves(size)[::-1])
         mantissa, exponent = self._rest[0].tolist()
         self.log_total: float = math.log(mantissa) + exponent * math.log(2)
 
     def edges(self) -> Floats:
         """Return each edge's probability, indexed [parent, child]."""
-        from bnpost.dags.exact import lattice
+        from bnpost.dags.exact.lattice import edge_marginals, room_for_terms
 
         size, sets = len(self._table), len(self._rest)
         closed, edges = np.zeros(sets), np.zeros((size, size))
         closed[0], start = 1.0, 0
-        terms = lattice.room_for_terms(size, size)
+        terms = room_for_terms(size, size)
         with progress.task("Weighing the edges", sets) as advance:
             while start < sets:
-                stop = lattice.edge_marginals(
-                    self._sums, self._rest, closed, edges, start, terms, _TERMS
-                )
+                stop = edge_marginals(self._sums, self._rest, closed, edges, start, terms, _TERMS)
                 advance(stop - start)
                 start = stop
         return np.clip(edges, 0.0, 1.0) + 0.0
-
-    def draw(self, count: int, rng: np.random.Generator) -> list[Dag]:
-        """Draw independent DAGs."""
-        return [dag_of(masks) for masks in self.draw_masks(count, rng).tolist()]
 
     def draw_masks(self, count: int, rng: np.random.Generator) -> Ints:
         """Draw independent DAGs as bit masks of parents, indexed [draw, child]."""
@@ -68,16 +62,17 @@ class Sums:
 
     def _attempt(self, count: int, rng: np.random.Generator) -> Ints:
         """Draw DAGs, and discard the very rare one that rounding has made invalid."""
-        from bnpost.dags.exact import lattice, layers
+        from bnpost.dags.exact.lattice import room_for_terms
+        from bnpost.dags.exact.layers import add_layer
 
         size, everything = len(self._table), len(self._rest) - 1
         placed, latest = np.zeros((2, count), np.int64)
         masks = np.zeros((count, size), np.int64)
 
-        def add_layer(draws: Ints, uniforms: Floats) -> None:
-            room = lattice.room_for_terms(size, size), np.empty(everything + 1)
+        def extend(draws: Ints, uniforms: Floats) -> None:
+            room = room_for_terms(size, size), np.empty(everything + 1)
             state = draws, placed, latest, masks, uniforms
-            layers.add_layer(self._table, self._sums, self._rest, *state, *room)
+            add_layer(self._table, self._sums, self._rest, *state, *room)
 
         with progress.task("Drawing structures", size) as advance:
             while (unfinished := (placed >= 0) & (placed < everything)).any():
@@ -85,7 +80,7 @@ class Sums:
                 order = order[unfinished[order]]
                 uniforms = rng.random((count, size + 1))
                 jobs = [(order[i : i + _DRAWS], uniforms) for i in range(0, len(order), _DRAWS)]
-                parallel.run_here(add_layer, jobs)
+                parallel.run_here(extend, jobs)
                 advance(1)
         valid = (placed == everything) & np.isfinite(weigh(self._table, masks))
         return masks.compress(valid, axis=0)
@@ -96,16 +91,16 @@ def best_dag(table: Floats) -> Dag:
 
     The dynamic programme is that of Silander and Myllymäki (2006).
     """
-    from bnpost.dags.exact import lattice
+    from bnpost.dags.exact.lattice import maximise, squeeze
 
     size = len(table)
     _gather(table, add=False)
     best = np.zeros(2**size)
     waves = [[(table, best, *block) for block in wave] for wave in _waves(size, 16)]
-    parallel.run_waves("Finding the best structure", lattice.maximise, waves)
+    parallel.run_waves("Finding the best structure", maximise, waves)
 
     def top(child: int, within: int) -> float:
-        return float(table[child, lattice.squeeze(within, child)])
+        return float(table[child, squeeze(within, child)])
 
     masks, left = [0] * size, 2**size - 1
     while left:
@@ -121,11 +116,11 @@ def best_dag(table: Floats) -> Dag:
 
 def _gather(table: Floats, *, add: bool) -> None:
     """Replace each parent set's log weight by the sum, or the maximum, over its subsets."""
-    from bnpost.dags.exact import lattice
+    from bnpost.dags.exact.lattice import zeta_transform
 
     def gather(row: Floats, bits: range) -> None:
         for bit in bits:
-            lattice.zeta_transform(row, bit, add)
+            zeta_transform(row, bit, add)
 
     size = len(table)
     bits = range(size - 1)

@@ -47,7 +47,7 @@ class Workspace(NamedTuple):
     extensions: Floats
 
 
-def run(
+def block_gibbs(
     sets: Sets, start: Ints, ties: Floats, draws: int, moves: int, rng: np.random.Generator
 ) -> tuple[Ints, Floats, float]:
     """Keep a graph after every `moves` moves. The sets need not be sorted by score.

@@ -53,12 +53,12 @@ class DagChain:
         shape: tuple[int, int],
         rng: np.random.Generator,
     ) -> tuple[Ints, Floats, float]:
-        """Make (draws, moves for each) among a part with these scores. See `blocks.run`."""
-        from bnpost.dags.mcmc import blocks
+        """Make (draws, moves for each) among a part with these scores. See `block_gibbs`."""
+        from bnpost.dags.mcmc.blocks import block_gibbs
 
         weights = scores - np.log(self.chances[part])
         sets = Sets(np.searchsorted(part, self.sets.start), weights, self.sets.parents[part])
-        kept, shares, work = blocks.run(sets, np.searchsorted(part, state), self.ties, *shape, rng)
+        kept, shares, work = block_gibbs(sets, np.searchsorted(part, state), self.ties, *shape, rng)
         return part[kept], shares, work + 1e-4 + 4e-9 * len(self.chances) + 5e-8 * len(part)
 
     def walk(

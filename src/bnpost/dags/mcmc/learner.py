@@ -12,7 +12,7 @@ from bnpost.core.graph import Dag, padded
 from bnpost.core.mixture import Mixture
 from bnpost.dags.candidates import CandidateParentSets
 from bnpost.dags.local_score import LocalScore
-from bnpost.dags.mcmc.convergence import doubts
+from bnpost.dags.mcmc.convergence import MAX_GAP, doubts
 from bnpost.dags.mcmc.driver import Schedule, run_chains, total_budget
 from bnpost.dags.mcmc.warm_up import most_time, warm_up
 from bnpost.dags.ranking import neighbourhood, rank
@@ -50,8 +50,9 @@ def posterior(scorer: Score, setup: Setup, space: DagPrior) -> Learned:
     )
     warmed = warm_up(pool, tops, _WARM_UP * budget * max(more, 1), rng)
     budget *= (1 - _WARM_UP) * more
-    thin = int(np.clip(budget / (draws * setup.chains * warmed.step), 1, max(pool.size, 16)))
-    gap = _CLOSE / max(more, 1) ** 0.5
+    thin = int(np.clip(budget / (draws * setup.chains * warmed.step), 1, max(pool.size, 32)))
+    # Where the pool was cut short, closer chains would be no nearer the truth.
+    gap = (MAX_GAP if warmed.cut_short else _CLOSE) / max(more, 1) ** 0.5
     schedule = Schedule(draws, warmed.step, budget, thin, warm_up=0.02, gap=gap)
     run = run_chains("Sampling structures", warmed.chain, warmed.states, schedule, rng)
 

@@ -58,12 +58,13 @@ def warm_up(
                 )
                 links = searched + np.sqrt(edge_weights(pool.children, pool.parents, shares))
             waiting = np.flatnonzero((shares > 0) & ~pool.widened)
-            if len(pool) < _MOST_SETS and pool.work < budget:
+            if not cut_short:
                 wanted = waiting[np.argsort(-shares[waiting], kind="stable")[: 12 * pool.size]]
                 pool.widen(wanted, margin=_MARGIN, most=_ADDITIONS, until=_SPENT)
-            cut_short = bool(pool.work >= budget or pool.local.scorer.spent >= _SPENT)
+            full = len(pool) >= _MOST_SETS or pool.work >= budget
+            cut_short = bool(full or pool.local.scorer.spent >= _SPENT)
             advance(1)
-            if calm == 4 or (cut_short and turn % 4 == 0):
+            if calm == 4 or (cut_short and turn >= 8 and turn % 4 == 0):
                 break
     step = float(np.mean(work)) / moves
     return Warmed(DagChain.of(pool, links), list(pool.locate(keys)), step, cut_short)
