@@ -41,7 +41,7 @@ class Design:
         """Count every pair of watched states, leaving out the cells that the real cases lack.
 
         The block of two variables is their two-way table; the diagonal holds the one-way tables.
-        All pairs are counted at once on bitsets: one call of `count` for each is far slower.
+        All pairs are counted at once, since a wide table has thousands in each replicate.
         """
         size = codes.shape[1]
         packed = np.zeros((sum(self.cards), -(-size // 64) * 8), np.uint8)

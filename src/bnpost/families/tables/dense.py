@@ -1,4 +1,4 @@
-"""The evidence of a whole table of counts."""
+"""The evidence of a whole table of counts (Heckerman, Geiger and Chickering, 1995)."""
 
 from bnpost.core.arrays import Floats
 

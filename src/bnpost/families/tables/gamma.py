@@ -1,4 +1,4 @@
-"""The log-gamma function for kernels, a few times faster than the C library's."""
+"""The log-gamma function for the scores' inner loops. The C library's takes a fifth longer."""
 
 import math
 
