@@ -86,6 +86,15 @@ class Reader:
         card = self.page.locator("fieldset").nth(self.model.variables.index(name))
         card.locator("button").nth(self.model.states[name].index(state)).click()
 
+    def type(self, name, value, mode="Observe"):
+        self.page.get_by_label(mode, exact=True).check()
+        self.page.get_by_label(f"Value of {name}", exact=True).fill(str(value))
+
+    def mean(self, name):
+        self.wait()
+        card = self.page.locator("fieldset").nth(self.model.variables.index(name))
+        return json.loads(card.locator(".dial").get_attribute("data-mean"))
+
     def wait(self):
         self.page.locator(".ask[aria-busy=false]").wait_for(timeout=120_000)
 

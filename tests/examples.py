@@ -46,6 +46,24 @@ def awkward():
     return bp.fit(list(pairwise(AWKWARD)), pd.DataFrame(columns))
 
 
+def car_table(size=300):
+    """Numbers with a curve and a heap at zero, and labels."""
+    rng = np.random.default_rng(0)
+    make = rng.choice(["east", "north", "west"], size)
+    weight = (rng.lognormal(7, 0.2, size) + 400 * (make == "west")).round()
+    thrift = (40_000 / weight + rng.normal(0, 2, size)).round(2)
+    tax = np.maximum(weight - 1150 + rng.normal(0, 150, size), 0).round(1)
+    sold = np.where(rng.logistic(thrift - 33, 3) > 0, "yes", "no")
+    return pd.DataFrame(
+        {"Make": make, "Weight": weight, "Thrift": thrift, "Tax": tax, "Sold": sold}
+    )
+
+
+@cache
+def cars():
+    return bp.learn(car_table(), prior=bp.Regression())
+
+
 def text_of(page):
     """Return what a page says, without its markup, styles and scripts."""
     markup = page.read_text(encoding="utf-8") if isinstance(page, Path) else page

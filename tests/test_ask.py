@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from browsers import assert_bars_match, bars_in_firefox
 from brute import joint, random_frame, random_network
-from examples import AWKWARD, CASES, awkward, college
+from examples import AWKWARD, CASES, awkward, cars, college
 
 import bnpost as bp
 from bnpost.report import panel_tables as panel
@@ -31,6 +31,36 @@ def test_firefox_gives_the_same_answers(tmp_path):
     path = college().report(tmp_path / "report.html", check=False)
     bars = bars_in_firefox(path, """panel.querySelector("[data-name=PE] button").click();""")
     assert_bars_match(bars, college(), given={"PE": "high"})
+
+
+def test_regression_bars_and_means_follow_values_bands_and_interventions(read):
+    post = cars()
+    reader, band = read(post), post.states["Thrift"][-1]
+    reader.assert_matches(gap=0.01)
+    reader.type("Weight", 1234.5)
+    reader.assert_matches(given={"Weight": 1234.5}, gap=0.01)
+    mean = post.query("Thrift", given={"Weight": 1234.5}).mean
+    assert reader.mean("Thrift") == pytest.approx([mean.value, mean.lower, mean.upper], abs=0.15)
+    reader.type("Weight", "")
+    reader.choose("Thrift", band)
+    reader.choose("Make", "east")
+    reader.assert_matches(given={"Thrift": band, "Make": "east"}, gap=0.01)
+    reader.page.get_by_role("button", name="Clear").click()
+    reader.type("Thrift", 30, "Set by intervention")
+    reader.choose("Tax", post.states["Tax"][-1], "Set by intervention")
+    reader.assert_matches(do={"Thrift": 30, "Tax": post.states["Tax"][-1]}, gap=0.01)
+    reader.page.get_by_label("Slide Weight").fill("1500")
+    assert "Weight = 1500" in reader.status()
+    reader.type("Weight", 99_999)
+    assert "beyond the cases" in reader.status()
+
+
+def test_firefox_runs_the_regression_panel(tmp_path):
+    path = cars().report(tmp_path / "report.html", check=False)
+    typing = """const field = panel.querySelector("[data-name=Weight] [type=number]");
+        field.value = 1500;
+        field.dispatchEvent(new Event("input"));"""
+    assert_bars_match(bars_in_firefox(path, typing), cars(), given={"Weight": 1500}, gap=0.01)
 
 
 def test_bars_average_over_doubtful_structures(read):

@@ -5,15 +5,17 @@ import shlex
 import shutil
 import subprocess
 import sys
+from math import inf
 
 import pandas as pd
 import pytest
-from examples import CASES, MODELS, awkward, college, text_of
+from examples import CASES, MODELS, awkward, car_table, cars, college, text_of
 from typer.testing import CliRunner
 
 import bnpost as bp
 from bnpost.cli import sources, syntax
 from bnpost.cli.commands import app
+from bnpost.core.domain import Variable
 
 COLLEGE = "college_plans.csv --counts count --ess 5 --roots SEX,SES --leaves CP"
 
@@ -58,6 +60,77 @@ def test_report_with_questions(folder):
     again = fields("report c.bnpost --no-check -o again.html --select 1 --title Again")
     assert sorted((e["parent"], e["child"]) for e in again["edges"]) == college().best.edges
     assert text_of(folder / "again.html").startswith("Again")
+
+
+@pytest.mark.slow
+def test_a_bare_report_uses_regression_and_says_so(folder):
+    car_table(60)[["Weight", "Sold"]].to_csv("cars.csv", index=False)
+    bare = run("report cars.csv --no-check --json --labels Sold=Bought --save cars.bnpost")
+    assert "The model is regression. For the other kind, give --prior bdeu." in bare.stderr
+    assert "binned" not in bare.stderr
+    assert bp.load_posterior("cars.bnpost").prior == bp.Regression()
+    keys = {"report", "variables", "cases", "method", "edges", "check", "notes"}
+    assert keys < json.loads(bare.stdout).keys()
+    assert "give --prior bdeu" in text_of(folder / "cars.html")
+    for flags in ("--ess 1", "--bins Weight=3", "--method exact", "--select 1", "--sensitivity"):
+        shaped = run(f"report cars.csv --no-check {flags}")
+        assert "BDeu(1)" in shaped.stderr
+        assert "give --prior regression" in shaped.stderr
+
+
+def test_a_bare_report_takes_tables_where_regression_refuses(folder):
+    car_table(60)[["Weight"]].replace(car_table(60)["Weight"][0], inf).to_csv("c.csv", index=False)
+    result = run("report c.csv --no-check --json")
+    assert json.loads(result.stdout)["model"] == "BDeu"
+    assert "Regression cannot take these cases" in result.stderr
+
+
+@pytest.mark.slow
+def test_values_ranges_and_lists_equal_the_api():
+    cars().save("cars.bnpost")
+    line = "query cars.bnpost Thrift --given Weight=1200..,Make=east+west,Tax=80.5"
+    seen = {"Weight": pd.Interval(1200, inf, closed="both"), "Make": ["east", "west"], "Tax": 80.5}
+    answer, found = cars().query("Thrift", given=seen), fields(line)
+    assert found["mean"]["value"] == pytest.approx(answer.mean.value)
+    assert found["matching"]["n"] == answer.matching.n
+    assert f"Mean: {answer.mean!r}" in run(line).stdout
+    found = fields("query cars.bnpost Thrift --cause Weight --baseline 1000 --to 1200,1500")
+    effect = cars().effect("Thrift", cause="Weight", baseline=1000, to=[1200, 1500])
+    assert [row["effect"] for row in found["means"]] == pytest.approx([*effect.means["effect"]])
+
+
+@pytest.mark.parametrize(
+    ("states", "typed", "meant"),
+    [
+        ((4, 5, 6), "4+6", [4, 6]),
+        ((4, 5, 6), "..5", pd.Interval(-inf, 5, closed="both")),
+        ((4, 5, 6), "-1.5 .. 5.5", pd.Interval(-1.5, 5.5, closed="both")),
+        (("a", "b", "a+b", "1..2"), "a+b", "a+b"),
+        (("a", "b", "a+b", "1..2"), "1..2", "1..2"),
+    ],
+)
+def test_a_state_is_read_before_a_range_or_a_list(states, typed, meant):
+    assert syntax.finding(Variable("X", states), typed) == meant
+
+
+def test_words_order_and_weights_reach_the_reader(folder):
+    rows = [f"{i % 2},{['mid', 'low', 'top'][i % 3]},{1 + i % 4}" for i in range(40)]
+    (folder / "w.csv").write_text("\n".join(["Ill,Level,w", *rows]))
+    run(
+        "query w.csv Ill --weights w --ordered Level=low,mid,top --labels 'Ill=Ill, or not' "
+        "--state-labels Ill=0:well,1:ill --save w.bnpost"
+    )
+    post = bp.load_posterior("w.bnpost")
+    ill, level = post._domain.variables
+    assert (ill.title, ill.word(0), ill.word(1)) == ("Ill, or not", "well", "ill")
+    assert (level.states, level.ordered) == (("low", "mid", "top"), True)
+    assert post.n == pytest.approx(100**2 / 300)
+
+
+def test_a_refused_extra_does_not_cost_the_page(folder):
+    result = run("report college_plans.csv --counts count --prior k2 --sensitivity --no-check", 1)
+    assert "The rest of the report is in college_plans.html" in result.stderr
+    assert "Varying the prior was not done" in text_of(folder / "college_plans.html")
 
 
 def test_report_of_a_network(folder):
@@ -187,10 +260,16 @@ def test_a_terminal_gets_progress_bars():
         (f"report {COLLEGE} --effect PE-", "edges in quotes"),
         (f"report {COLLEGE} --structure 'PE->CP'", "--leaves, --roots cannot apply"),
         (f"query {COLLEGE} CP --prior k2", "--ess cannot apply"),
-        (f"query {COLLEGE} CP --prior flat", "bdeu, k2 or a network file"),
+        (f"query {COLLEGE} CP --prior flat", "regression, bdeu, k2 or a network file"),
         (f"query {COLLEGE} CP --method exat", "Did you mean 'exact'"),
         (f"query {COLLEGE} CP --bins IQ", "a name and a value"),
         (f"query {COLLEGE} CP --edge-prior 'IQ->CP=high'", "needs a number"),
+        (f"query {COLLEGE} CP --prior regression", "--ess cannot apply"),
+        (f"report {COLLEGE} --target Cp", "Did you mean 'CP'"),
+        (f"report {COLLEGE} --folds 3", "needs --cross-validate"),
+        (f"report {COLLEGE} --state-labels CP=going", "STATE:WORDS"),
+        ("report fraud.toml --target Gas", "not a network"),
+        ("query fraud.toml Fraud --to yes", "needs --cause"),
         ("query fraud.toml Frud", "Did you mean 'Fraud'"),
         ("query fraud.toml Fraud --given Gas", "VARIABLE=STATE"),
         ("query fraud.toml Fraud --given Gas=yes --given Gas=no", "two states"),
@@ -207,7 +286,7 @@ def test_a_mistake_gets_a_sentence_and_changes_no_file(line, words, folder):
 
 
 def test_ctrl_c_leaves_no_traceback(monkeypatch):
-    def interrupted(*arguments):
+    def interrupted(*arguments, **options):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(sources, "model", interrupted)

@@ -1,13 +1,16 @@
 """A page about a target, its words, its claims, and its stages."""
 
+import base64
+import json
 import re
 import time
+import zlib
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
-from examples import CASES, MODELS, college, text_of
+from examples import CASES, MODELS, car_table, cars, college, text_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -17,7 +20,7 @@ from bnpost.cli import log
 from bnpost.core.domain import Variable
 from bnpost.display import links
 from bnpost.display.words import Words
-from bnpost.report import doubts, drivers
+from bnpost.report import doubts, drivers, panel_draws, tallies
 
 pytestmark = pytest.mark.filterwarnings("ignore::bnpost.BnpostWarning")
 
@@ -80,6 +83,37 @@ def test_drivers_are_ranked_and_counted_as_pandas_counts():
     assert gap == pytest.approx(counted["mean"].diff().iloc[1], abs=0.05)
 
 
+@pytest.mark.slow
+def test_a_number_is_told_by_its_mean(path):
+    post, frame = cars(), car_table()
+    asked = post.query("Thrift", given={"Weight": pd.Interval(1500, np.inf, closed="left")})
+    text = text_of(post.report(path, check=False, target="Thrift", answers=[asked]))
+    light, *_, heavy = post.states["Weight"]
+    found = re.search(r"Weight (\S+) for under \d+ (\S+) for \d+ or more", first_screen(path))
+    means = [post.query("Thrift", given={"Weight": band}).mean.value for band in (light, heavy)]
+    assert list(map(float, found.groups())) == pytest.approx(means, abs=0.2)
+    assert "Cut into ranges" not in text
+    assert "P(Thrift | Weight is 1500 or more) The mean is" in text
+    assert f"Of the {(frame['Weight'] >= 1500).sum()} matching cases" in text
+    x, y = tallies.along(post.cases, *map(post._domain.id, ("Weight", "Thrift")), None, 5).T
+    assert (np.diff(x) > 0).all()
+    assert (x.mean(), y.mean()) == pytest.approx(frame[["Weight", "Thrift"]].mean(), rel=0.01)
+
+
+@pytest.mark.slow
+def test_the_regression_panel_lists_no_column_and_says_when_it_is_thinned(monkeypatch):
+    post = cars()
+    model, remark = panel_draws.packed(post._drawn)
+    plan = json.loads(zlib.decompress(base64.b64decode(model["plan"])))
+    points = plan["of"][post._domain.id("Thrift")]
+    assert car_table()["Thrift"].isin(points["value"]).mean() < 0.3
+    mean = np.average(points["value"], weights=points["mass"])
+    assert mean == pytest.approx(car_table()["Thrift"].mean(), rel=1e-4)
+    monkeypatch.setattr(panel_draws, "MAX_COEFFICIENTS", len(model["coefficients"]) // 8)
+    assert "of the 64 graphs" in panel_draws.packed(post._drawn)[1]
+    assert "graphs" not in remark
+
+
 def test_cases_that_contradict_the_model_are_named(path):
     post = bp.fit([("Age", "Ill")], illness())
     opening = first_screen(post.report(path, check=False, target="Ill"))
@@ -116,9 +150,9 @@ def test_a_crowded_graph_keeps_its_strongest_links():
     edges = [(a, b) for a in names for b in names if a < b]
     pairs = [links.Pair(*edge, 0.9, 0, True, k / 100) for k, edge in enumerate(edges)]
     graph = links.learned_graph(Words(), names, pairs)
-    assert [(link.parent, link.child) for link in graph.links] == edges[::-1][:25]
+    assert [(link.parent, link.child) for link in graph.links] == edges[::-1][:18]
     assert graph.links[0].width > graph.links[-1].width
-    assert "The 25 strongest of the 66" in graph.caption
+    assert "The 18 strongest of the 66" in graph.caption
 
 
 @pytest.mark.slow

@@ -41,6 +41,7 @@ class Question:
     do: Texts
     cause: str | None
     baseline: str | None
+    to: Texts
     level: float
     weighting: bool
 
@@ -53,14 +54,15 @@ class Question:
             "level": self.level,
         }
         if self.cause is None:
-            if self.baseline is not None:
-                raise BnpostError("--baseline needs --cause.")
+            if self.baseline is not None or self.to:
+                raise BnpostError(f"{'--to' if self.to else '--baseline'} needs --cause.")
             return targets, options | {"method": "weighting" if self.weighting else "exact"}
         if len(targets) != 1 or self.weighting:
             raise BnpostError("--cause takes one TARGET, and no --weighting.")
         cause = domain.variables[domain.id(self.cause, "--cause")]
-        baseline = None if self.baseline is None else cause.parse(self.baseline)
-        return targets, options | {"cause": cause.name, "baseline": baseline}
+        baseline = None if self.baseline is None else syntax.finding(cause, self.baseline)
+        to = [syntax.finding(cause, text) for text in syntax.items(self.to)] or None
+        return targets, options | {"cause": cause.name, "baseline": baseline, "to": to}
 
 
 def query(source: Source, question: Question) -> Outcome:
@@ -72,14 +74,27 @@ def query(source: Source, question: Question) -> Outcome:
     if question.cause is None:
         result = model.query(targets, seed=source.seed, **options)
         fields: dict[str, Any] = {"targets": result.targets, "answer": _rows(result.table)}
+        fields |= _beside(result)
     else:
         result = model.effect(targets[0], seed=source.seed, **options)
         fields = {
             name: getattr(result, name) for name in ("target", "cause", "baseline", "no_path")
         }
         fields["effect"] = _rows(result.table)
+        if result._distribution.support.has_mean:
+            fields["means"] = _rows(result.means)
     terms = {"given": result.given, "do": result.do, "level": result.level}
     return Outcome(repr(result), fields | terms | {"notes": [*result.notes, *model.notes]})
+
+
+def _beside(answer: bp.Answer) -> dict[str, Any]:
+    """Return the mean and the matching cases, where the answer has them."""
+    fields: dict[str, Any] = {}
+    if answer._distribution is not None and answer._distribution.support.has_mean:
+        fields["mean"] = {name: getattr(answer.mean, name) for name in ("value", "lower", "upper")}
+    if (matching := answer.matching) is not None:
+        fields["matching"] = {"n": matching.n, "shares": _rows(matching.table.to_frame("share"))}
+    return fields
 
 
 def check(source: Source, output: Path | None) -> Outcome:

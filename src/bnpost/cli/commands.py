@@ -38,7 +38,7 @@ def _program(
         bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """Learn a discrete Bayesian network from a table of cases, and say how sure it is."""
+    """Learn a Bayesian network from a table of cases, and say how sure it is."""
 
 
 @app.command()
@@ -73,10 +73,13 @@ def report(
 def query(
     source: Source,
     targets: Annotated[list[str], typer.Argument(metavar="TARGET...", help="What to ask about.")],
-    given: Annotated[Texts, option("States that were observed.", "A=a,B=b")] = None,
+    given: Annotated[
+        Texts, option("What was observed: states, values, ranges or lists.", "A=a,B=18..65,C=4+5")
+    ] = None,
     do: Annotated[Texts, option("States that are set by intervention.", "A=a,B=b")] = None,
     cause: Annotated[str | None, option("Give the effect of this variable.", "NAME")] = None,
     baseline: Annotated[str | None, option("The cause's state to compare with.", "STATE")] = None,
+    to: Annotated[Texts, option("The cause's states or values to try.", "A,B")] = None,
     level: _Level = 0.95,
     weighting: Annotated[
         bool, option("Estimate a query too large to be exact.", None, "--weighting")
@@ -87,7 +90,7 @@ def query(
     with attended(NAMES):
         from bnpost.cli import actions
 
-        question = actions.Question(targets, given, do, cause, baseline, level, weighting)
+        question = actions.Question(targets, given, do, cause, baseline, to, level, weighting)
         actions.query(source, question).show(as_json)
 
 

@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import typer
+
 import bnpost as bp
 from bnpost.cli import sources, syntax
 from bnpost.cli.actions import Model, Outcome, as_posterior, records
@@ -54,7 +56,7 @@ def report(
     sources.guard(source, output)
     if extras.predicted and not sources.is_table(source):
         raise BnpostError("--cross-validate needs the table of cases as DATA.")
-    model = sources.model(source, extras.read)
+    model = sources.model(source, extras.read, report=not extras.sensitivity)
     later = _later(model, source, extras)
     title = name.replace("_", " ") if title is None else title
     fields: dict[str, Any] = {"report": str(output), "variables": model.variables}
@@ -62,6 +64,7 @@ def report(
         answers = [work() for work in later.values()]
         return Outcome(str(model.report(output, answers=answers, title=title)), fields)
     post = as_posterior(model, "--target")
+    typer.echo(_model_used(post, source), err=True)
     written = posterior_report(
         post, output, check=check, title=title, target=extras.target, later=later, seed=source.seed
     )
@@ -72,11 +75,21 @@ def report(
     fields |= {
         "cases": post.n,
         "method": post.method,
+        "model": post.prior.kind,
         "edges": records(post.edges()),
         "check": checked.verdict if checked else None,
         "notes": post.notes,
     }
     return Outcome(str(written.path), fields)
+
+
+def _model_used(post: bp.Posterior, source: Source) -> str:
+    other = "regression" if post.prior.tabular else "bdeu"
+    again = "" if sources.is_table(source) else " to the table of cases"
+    used = (
+        f"tables, under the prior {post.prior.describe()}" if post.prior.tabular else "regression"
+    )
+    return f"The model is {used}. For the other kind, give --prior {other}{again}."
 
 
 def _later(model: Model, source: Source, extras: Extras) -> dict[str, Callable[[], Any]]:

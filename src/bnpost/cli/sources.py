@@ -1,6 +1,7 @@
 """Turn the shared options into a network or a posterior."""
 
 import re
+import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,11 @@ import bnpost as bp
 from bnpost.cli import syntax
 from bnpost.cli.options import NAMES, Source
 from bnpost.core import progress
+from bnpost.core.cases import Cases
 from bnpost.core.domain import Domain
-from bnpost.core.errors import BnpostError
+from bnpost.core.errors import BnpostError, warn
 from bnpost.display.page import destination
+from bnpost.families.protocol import Prior
 from bnpost.io.cases import cases_for
 from bnpost.io.networks.files import is_network
 
@@ -21,6 +24,7 @@ _PLAIN_READING = ("counts", "weights", "interventions", "sheet", "encoding", "se
 _LISTS = ("ignore", "keep", "missing_as_state")
 _CONSTRAINTS = ("roots", "leaves", "required", "forbidden", "tiers", "max_parents")
 _STRUCTURE_PRIOR = ("expert", "penalty", "edge_prior", "sparse")
+_SHAPING_TABLES = ("ess", "smooth", "bins", "structure", "method", "select", "hidden")
 _AFTER_LEARNING = ("select", "seed", "save")
 
 
@@ -29,10 +33,13 @@ def is_table(source: Source) -> bool:
     return source.data.suffix.lower() != ".bnpost" and not is_network(source.data)
 
 
-def model(source: Source, vet: Vet = lambda domain: None) -> bp.Network | bp.Posterior:
+def model(
+    source: Source, vet: Vet = lambda domain: None, *, report: bool = False
+) -> bp.Network | bp.Posterior:
     """Load or learn what DATA stands for, and save it if asked.
 
     `vet` sees the variables before learning starts, so that a misspelt question costs no wait.
+    A `report` takes regression if nothing that was typed points to tables.
     """
     if is_network(source.data):
         _refuse(
@@ -40,7 +47,7 @@ def model(source: Source, vet: Vet = lambda domain: None) -> bp.Network | bp.Pos
         )
         return bp.load(source.data)
     if is_table(source):
-        post = _learned(source, vet)
+        post = _learned(source, vet, report and _is_bare(source))
     else:
         _refuse(source, set(NAMES) - {*_AFTER_LEARNING}, f"{source.data} is already learned")
         post = bp.load_posterior(source.data)
@@ -115,12 +122,42 @@ def learning(source: Source) -> dict[str, Any]:
     return options | knowledge | source.given("method")
 
 
-def _learned(source: Source, vet: Vet) -> bp.Posterior:
+def _read(source: Source, how: dict[str, Any], *, binned: bool) -> Cases:
+    """Read the table. A model that sees the numbers is spared the warnings about their bins."""
+    with warnings.catch_warnings(record=True) as caught:
+        cases = bp.read_cases(source.data, **how)
+    for each in caught:
+        if binned or str(each.message) not in cases.binning_notes:
+            warn(str(each.message))
+    return cases
+
+
+def _is_bare(source: Source) -> bool:
+    return not source.given("prior", *_SHAPING_TABLES) and not source.data.is_dir()
+
+
+def _regression_or_tables(data: object) -> tuple[Cases, Prior]:
+    """Take regression, unless it refuses cases that tables may take."""
+    cases, prior = cases_for(data, bp.Regression()), bp.Regression()
+    try:
+        prior.local_models(cases)
+    except BnpostError as refusal:
+        warn(f"Regression cannot take these cases, so the report uses tables. {refusal}")
+        for note in cases.binning_notes:
+            warn(note)
+        return cases, bp.BDeu(1)
+    return cases, prior
+
+
+def _learned(source: Source, vet: Vet, bare: bool) -> bp.Posterior:
     options, how = learning(source) | source.given("draws", "chains"), reading(source)
     if source.structure and source.data.is_dir() and not how:
         return bp.fit(data=source.data, **options)  # counts the files without holding them
-    data = bp.read_cases(source.data, **how) if how else source.data
-    cases = cases_for(data, options["prior"].declared())
+    data = _read(source, how, binned=not bare and options["prior"].tabular) if how else source.data
+    if bare:
+        cases, options["prior"] = _regression_or_tables(data)
+    else:
+        cases = cases_for(data, options["prior"])
     vet(cases.domain)
     with progress.task("Learning"):
         return bp.fit(data=cases, **options) if source.structure else bp.learn(cases, **options)
@@ -132,17 +169,20 @@ def _refuse(source: Source, names: Iterable[str], why: str) -> None:
         raise BnpostError(f"{flags} cannot apply: {why}.")
 
 
-def _prior(source: Source) -> bp.BDeu | bp.K2 | bp.BDe:
+def _prior(source: Source) -> Prior:
     name, ess = source.prior or "bdeu", 1.0 if source.ess is None else source.ess
     if is_network(Path(name)):
         return bp.BDe(bp.load(name), ess, **source.given("smooth"))
     _refuse(source, ["smooth"], "the prior is not a network")
     if name.lower() == "bdeu":
         return bp.BDeu(ess)
+    if name.lower() == "regression":
+        _refuse(source, ["ess"], "regression has no equivalent sample size")
+        return bp.Regression()
     if name.lower() == "k2":
         _refuse(source, ["ess"], "K2 has no equivalent sample size")
         return bp.K2()
-    raise BnpostError(f"--prior takes bdeu, k2 or a network file, not {name!r}.")
+    raise BnpostError(f"--prior takes regression, bdeu, k2 or a network file, not {name!r}.")
 
 
 def _graph(flag: str, texts: list[str]) -> list[tuple[str, str]]:

@@ -1,15 +1,18 @@
 """Read what is typed after a flag: lists, edges, findings and questions."""
 
 import csv
+import math
 import re
 from collections.abc import Iterable
 from itertools import pairwise
 
-from bnpost.core.domain import Domain, State
+import pandas as pd
+
+from bnpost.core.domain import Domain, Variable
 from bnpost.core.errors import BnpostError
 
 Texts = Iterable[str] | None
-Query = tuple[list[str], dict[str, State], dict[str, State]]
+Query = tuple[list[str], dict[str, object], dict[str, object]]
 
 
 def items(texts: Texts) -> list[str]:
@@ -68,18 +71,47 @@ def variables(flag: str, texts: Iterable[str], domain: Domain) -> list[str]:
     return [domain.names[domain.id(name, flag)] for name in names]
 
 
-def findings(flag: str, texts: Texts, domain: Domain) -> dict[str, State]:
+def findings(flag: str, texts: Texts, domain: Domain) -> dict[str, object]:
     """Read ``A=a, B=b``. A finding that stands alone may have commas in it."""
-    found: dict[str, State] = {}
+    found: dict[str, object] = {}
     for text in texts or ():
         name, value = _finding(flag, text, domain)
         whole = name in domain.names and domain.variables[domain.id(name)].match(value) is not None
         for item in [text] if whole else items([text]):
-            name, value = _finding(flag, item, domain)
-            state = domain.variables[domain.id(name, flag)].parse(value)
+            name, text = _finding(flag, item, domain)
+            state = finding(domain.variables[domain.id(name, flag)], text)
             if found.setdefault(name, state) != state:
                 raise BnpostError(f"{flag} gives {name!r} two states.")
     return found
+
+
+def finding(variable: Variable, text: str) -> object:
+    """Read a state or a number; a range such as ``18..65`` or ``65..``; or a list, ``4+5+6``."""
+    if variable.numeric and (number := variable.number(text)) is not None:
+        return variable.written(number)
+    if variable.match(text) is None:
+        low, dots, high = (part.strip() for part in text.partition(".."))
+        if "+" in text.strip("+") and not re.search(r"\d[eE]\+\d", text):
+            return [finding(variable, part.strip()) for part in text.split("+")]
+        if dots and (low or high) and (variable.numeric or variable.bins):
+            return _interval(variable, low, high)
+    return variable.parse(text)
+
+
+def _interval(variable: Variable, low: str, high: str) -> object:
+    """Return the range that holds both its ends. An end that is left out is open."""
+    start = variable.number(low) if low else -math.inf
+    end = variable.number(high) if high else math.inf
+    if start is None or end is None or start > end:
+        raise BnpostError(
+            f"A range of {variable.name!r} needs two rising values or one, as in 18..65 or 65.., "
+            f"not {low}..{high}."
+        )
+    if variable.bins and variable.bins.kind == "date":
+        first = pd.Timestamp(start, unit="s") if low else pd.Timestamp.min
+        last = pd.Timestamp(end, unit="s") if high else pd.Timestamp.max
+        return pd.Interval(first, last, closed="both")
+    return pd.Interval(start, end, closed="both")
 
 
 def _finding(flag: str, text: str, domain: Domain) -> tuple[str, str]:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure as Plot
 
 MAX_ROWS = 60
+FEW_CASES = 5  # A count of fewer is no guide, and could point at a person.
 
 _MEANINGS = {
     "without": "Each row gives a probability without one finding, and the change that it makes.",
@@ -42,16 +43,36 @@ def plot(words: Words, title: str, table: pd.DataFrame, *, change: bool = False)
 
 
 def answer(
-    words: Words, title: str, table: pd.DataFrame, level: float, remarks: Sequence[str]
+    words: Words,
+    title: str,
+    table: pd.DataFrame,
+    level: float,
+    remarks: Sequence[str],
+    mean: Sequence[float] = (),
+    matching: "pd.Series[float] | None" = None,
 ) -> Section:
-    """Draw a bar for each row of `Answer.table`."""
+    """Draw a bar for each row of `Answer.table`, beside the count of its `matching` cases."""
     shown = largest(table)
     figures = shown[["probability", "lower", "upper"]].to_numpy().tolist()
+    rows: list[tuple[object, ...]]
     rows = [(*states, Bar(*each)) for states, each in zip(words.index(shown), figures, strict=True)]
     ranged = bool((table["lower"] < table["upper"]).any())
     last = f"Probability, with its {100 * level:g}% interval" if ranged else "Probability"
-    listed = Table([*map(words.title, table.index.names), last], rows, _cut(shown, table))
-    return Section(words.text(title), [listed, *notes(words, remarks)])
+    header = [*map(words.title, table.index.names), last]
+    if matching is not None and matching.sum() >= FEW_CASES:
+        header.append(f"Of the {numbers.plain(round(matching.sum()))} matching cases")
+        counts = matching.to_numpy()[table.index.get_indexer(shown.index)]
+        rows = [(*row, round(count)) for row, count in zip(rows, counts, strict=True)]
+    said = [Paragraph(f"The mean is {_estimate(mean)}.")] if mean else []
+    listed = Table(header, rows, _cut(shown, table))
+    return Section(words.text(title), [*said, listed, *notes(words, remarks)])
+
+
+def _estimate(figures: Sequence[float]) -> str:
+    value, lower, upper = figures
+    if lower == upper:
+        return numbers.plain(float(f"{value:.4g}"))
+    return "{} ({} to {})".format(*(numbers.rounded(each, upper - lower) for each in figures))
 
 
 def effect(
@@ -62,6 +83,7 @@ def effect(
     no_path: float,
     level: float,
     remarks: Sequence[str],
+    means: pd.DataFrame | None = None,
 ) -> Section:
     """Say an effect's largest change in words, and tabulate `Effect.table`."""
     cause, target = map(words.title, table.index.names)
@@ -77,7 +99,13 @@ def effect(
         header = header[:-1]
     text = f"The probability that no chain of arrows leads from {cause} to {target}, so that there "
     text += f"is no effect, is {numbers.chance(no_path) if ranged else f'{no_path:.0%}'}."
-    if rows:
+    if means is not None:
+        place = int(means["effect"].abs().to_numpy().argmax())
+        text = (
+            f"Setting {cause} to {words.index(means)[place][0]} instead of {before} changes the "
+            f"mean of {target} by {_estimate(means.iloc[place].tolist())}. {text}"
+        )
+    elif rows:
         chosen, state, change, interval = rows[int(shown["effect"].to_numpy().argmax())]
         text = (
             f"Setting {cause} to {chosen} instead of {before} changes the probability that "

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
@@ -15,6 +16,7 @@ from bnpost.core.domain import State, Variable
 _QUOTED = r"""(?<![\w'"])(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(?![\w'"])"""
 _EXPONENT = r"(?<![\w.])\d(?:\.\d+)?e[-+]\d\d+\b"
 _PYTHON = re.compile(r"\b[a-z_]+=|\b(?:bp|post)\.\w|\b(?:[a-z]+_\w+|[A-Z][a-z]\w+)\(|\w\(\)|`")
+_RANGE = re.compile(r" in ([(\[])(-?(?:\d+\.?\d*|inf)), (-?(?:\d+\.?\d*|inf))([)\]])")
 _HELD = "\0"
 
 
@@ -64,6 +66,7 @@ class Words:
         """Reword a name, or a text with terms such as ``Fare=>=31``."""
         if text in self.variables:
             return self.title(text)
+        text = _RANGE.sub(_range, text)
         return self._terms.sub(self._term, text) if self.variables else text
 
     def note(self, note: str) -> str:
@@ -74,7 +77,7 @@ class Words:
             held.append(self._reworded(match))
             return f"{_HELD}{len(held) - 1}{_HELD}"
 
-        text = self._pieces.sub(hold, note)
+        text = self._pieces.sub(hold, _RANGE.sub(_range, note))
         if not self.for_programmers:
             text = " ".join(filter(None, map(_without_python, re.split(r"(?<=[^.]\.) ", text))))
         return re.sub(rf"{_HELD}(\d+){_HELD}", lambda match: held[int(match[1])], text)
@@ -91,7 +94,7 @@ class Words:
             for name in sorted(self.variables, key=len, reverse=True)
         ]
         names = _any_of(self.variables)
-        alone = rf"(?:(?<=P\()|(?<=→ ))(?:{names})(?![\w=])|(?:{names})(?= →| ?=)"
+        alone = rf"(?:(?<=P\()|(?<=→ ))(?:{names})(?![\w=])|(?:{names})(?= →| ?=| is )"
         return re.compile(rf"(?<!\w)(?:{'|'.join(terms)}|{alone})" if terms else "(?!)")
 
     @cached_property
@@ -127,6 +130,13 @@ class Words:
     def _ranges(self) -> dict[State, str]:
         binned = (v for v in self.variables.values() if v.bins and not v.state_labels)
         return {state: word(v, state) for v in binned for state in v.states}
+
+
+def _range(match: re.Match[str]) -> str:
+    """Put an interval as pandas writes it, such as `` in [65, inf)``, into words."""
+    ends = {"[]": "both", "[)": "left", "(]": "right", "()": "neither"}
+    closed: Any = ends[match[1] + match[4]]
+    return f" is {wording.finding(pd.Interval(float(match[2]), float(match[3]), closed))}"
 
 
 def _any_of(texts: Iterable[str]) -> str:

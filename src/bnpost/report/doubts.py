@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from bnpost.core.domain import MISSING
 from bnpost.core.wording import counted, series
+from bnpost.display.answers import FEW_CASES
 from bnpost.display.page import Box, Paragraph
 from bnpost.display.words import Words
 from bnpost.families.state import PosteriorState
 from bnpost.report import background
-from bnpost.report.profiles import FEW_CASES
 from bnpost.results.check import Check
 from bnpost.results.fit_check import FitCheck
 

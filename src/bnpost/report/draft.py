@@ -83,7 +83,7 @@ class Draft:
     def _drivers(self) -> Section:
         assert self.target is not None
         self.found = replace(self.found, drivers=(found := drivers.of(self.post, self.target)))
-        return target.charts(found)
+        return target.charts(self.post, found)
 
     def _leading(self) -> Section:
         share = float(self.post.structures(1, equivalent=True)["probability"].iloc[0])

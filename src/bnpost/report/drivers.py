@@ -8,6 +8,7 @@ import numpy as np
 from bnpost.core import progress, spelling
 from bnpost.core.arrays import Floats
 from bnpost.core.domain import Variable
+from bnpost.display.answers import FEW_CASES
 from bnpost.report import profiles, tallies
 from bnpost.report.profiles import Profile
 from bnpost.report.subject import Subject
@@ -22,8 +23,7 @@ class Drivers:
     """A target, and its profiles across the other variables that were asked about."""
 
     target: Variable
-    focus: int | None  # the state that all profiles speak of, if they share one
-    overall: Floats  # by state
+    overall: float | None  # its mean or the chance of one state; None if each profile has its own
     found: Sequence[Profile]  # with a clear association, the most important first
     others: Sequence[Profile]
     direct: dict[str, float]  # the probability of each variable's direct link with the target
@@ -47,17 +47,20 @@ def of(post: Subject, target: int) -> Drivers:
         if v != target and card > 1
     }
     asked = sorted(rough, key=lambda v: -round(rough[v], 9))[:MOST_ASKED]
-    overall = np.array(post.query(variable.name, draws=profiles.DRAWS).probability, np.float64)
-    focus, every = _focus(variable, overall), []
+    answer = post.query(variable.name, draws=profiles.DRAWS)
+    shares, every = np.array(answer.probability, np.float64), []
+    focus = _focus(variable, shares)
+    overall = None if focus is None else float(shares[focus])
+    if answer._distribution is not None and profiles.has_mean(answer._distribution.support):
+        focus, overall = None, answer.mean.value
     with progress.task("Asking about each variable", len(asked)) as advance:
         for v in asked:
-            every.append(profiles.of_state(post, v, target, focus))
+            every.append(profiles.of(post, v, target, focus))
             advance(1)
     every.sort(key=lambda profile: -round(profile.importance, 9))
-    found = [profile for profile in every if _is_clear(profile, overall)]
+    found = [profile for profile in every if _is_clear(profile)]
     return Drivers(
         variable,
-        focus,
         overall,
         found,
         [profile for profile in every if profile not in found],
@@ -77,7 +80,27 @@ def _focus(target: Variable, overall: Floats) -> int | None:
     return next(yes, int(overall[: len(states)].round(9).argmin()))
 
 
-def _is_clear(profile: Profile, overall: Floats) -> bool:
-    gap, lower, _ = profile.gap
-    spread = np.sqrt(overall[profile.focus] * (1 - overall[profile.focus]))
-    return bool(lower > 1e-9 and gap >= _SLIGHT * spread)
+def _is_clear(profile: Profile) -> bool:
+    gap, lower, _ = profile.gap / max(profile.spread, 1e-300)
+    return bool(lower > 1e-9 and gap >= _SLIGHT)
+
+
+def curve(post: Subject, profile: Profile) -> tuple[Floats, Floats, Floats] | None:
+    """Follow a profile along a number whose values the model sees.
+
+    Return the values, the answer with its bounds at each, and points counted in the cases.
+    """
+    domain, cases, given = post._state.domain, post._state.cases, profile.given
+    v = domain.id(given.name)
+    if post._drawn is None or cases is None or given.bins is None:
+        return None
+    if not post._drawn.observed.supports[v].has_mean:
+        return None
+    found = post.curve(profile.target.name, along=given.name, draws=profiles.DRAWS)
+    x = np.array(found._settings, dtype=np.float64)
+    if profile.focus is None:
+        values = found.table.to_numpy()
+    else:
+        values = found.probabilities.to_numpy().reshape(len(x), -1, 3)[:, profile.focus]
+    target = domain.id(profile.target.name)
+    return x, values, tallies.along(cases, v, target, profile.focus, FEW_CASES)

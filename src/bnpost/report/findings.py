@@ -109,8 +109,9 @@ def _sureness(findings: Findings) -> Iterator[str]:
     fits = findings.fit is not None and not list(doubts.of_fit(findings.words, findings.fit))
     diagnostics = findings.state.learned.diagnostics
     sound = fits and (diagnostics is None or diagnostics.converged)
-    if sound and findings.examples and all(p.contradicted is None for p in findings.examples):
-        values = np.vstack([each.values[list(each.ends)] for each in findings.examples])
+    shares = [each for each in findings.examples if each.focus is not None]
+    if sound and shares and all(each.contradicted is None for each in findings.examples):
+        values = np.vstack([each.values[list(each.ends)] for each in shares])
         margin = math.ceil(100 * np.abs(values[:, 1:] - values[:, :1]).max())
         yield (
             f"If the model is right, each percentage under “What was found” is, with 95% "

@@ -10,13 +10,14 @@ import numpy as np
 
 from bnpost.core.model import Model
 from bnpost.display import links, tables
+from bnpost.display.answers import FEW_CASES
 from bnpost.display.page import Graph
 from bnpost.display.words import Words
 from bnpost.families.tables.parameters import TablePosterior, filled_rows
 from bnpost.inference.marginal import marginal
 from bnpost.inference.plan import TooLargeError
 from bnpost.report import profiles, tallies
-from bnpost.report.profiles import FEW_CASES, LEVEL, Profile
+from bnpost.report.profiles import LEVEL, Profile
 from bnpost.report.subject import Subject
 
 _EXAMPLES = 3
@@ -37,7 +38,7 @@ def pairs(post: Subject) -> list[links.Pair]:
     edges = post.edges(threshold=links.LEAST_LISTED / 2)
     names = ["parent", "child", "probability", "reverse", "oriented", "strength", "sign"]
     found: dict[frozenset[str], links.Pair] = {}
-    for pair in map(links.Pair, *(edges[name] for name in names if name in edges)):
+    for pair in map(links.Pair, *(edges[name] for name in names)):
         if pair.probability >= links.LEAST_LISTED:
             known = bool(fixed[domain.id(pair.parent), domain.id(pair.child)])
             found.setdefault(frozenset((pair.parent, pair.child)), replace(pair, fixed=known))
@@ -58,7 +59,7 @@ def examples(post: Subject, found: Sequence[links.Pair]) -> list[Profile]:
         edge: tallies.information(tallies.two_way(cases, *edge)) if cases else pair.strength
         for edge, pair in likely.items()
     }
-    return [profiles.of_state(post, *edge, None) for edge in _strongest(sizes)]
+    return [profiles.of(post, *edge, None) for edge in _strongest(sizes)]
 
 
 def network_examples(model: Model) -> list[Profile]:
@@ -71,10 +72,7 @@ def network_examples(model: Model) -> list[Profile]:
         return []
     chosen = _strongest({edge: tallies.information(joint) for edge, joint in joints.items()})
     variables = model.domain.variables
-    return [
-        profiles.of_joint(variables[a], variables[b], np.stack([joints[a, b]] * 2), None)
-        for a, b in chosen
-    ]
+    return [profiles.of_joint(variables[a], variables[b], joints[a, b]) for a, b in chosen]
 
 
 def _strongest(sizes: Mapping[_Edge, float]) -> list[_Edge]:

@@ -6,7 +6,7 @@ from bnpost.core.domain import Domain
 from bnpost.core.mixture import Ensemble
 from bnpost.core.model import Model
 from bnpost.display.page import Panel, Paragraph, Section
-from bnpost.report import panel_tables
+from bnpost.report import panel_draws, panel_tables
 from bnpost.report.panel_tables import TooLargeError
 from bnpost.report.profiles import LEVEL
 from bnpost.report.subject import Subject
@@ -24,6 +24,8 @@ def of_network(model: Model) -> Section:
 def of_posterior(post: Subject) -> Section:
     """Return the panel of a posterior."""
     domain, seed = post._state.domain, post._state.setup.seed
+    if (drawn := post._drawn) is not None:
+        return _section(domain, "weighting.js", lambda: panel_draws.packed(drawn))
     return _section(domain, "elimination.js", lambda: panel_tables.packed(post._ensemble, seed))
 
 
@@ -40,6 +42,8 @@ def _section(
         return Section(_TITLE, [Paragraph(f"{text} bnpost itself can still be asked.")])
     guide = "Choose a state to suppose that you observed it, and every bar moves. Choose it again "
     guide += "to take it back."
+    if model.get("sliders"):
+        guide += " For a number, you can also slide to a value or type one."
     if model["draws"]:
         guide += " The bars are the model's answers, and not counts of the cases. The line on each "
         guide += f"is its {LEVEL:.0%} credible interval."

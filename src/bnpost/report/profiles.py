@@ -3,20 +3,22 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import betaincinv
+from scipy.special import betaincinv, stdtrit
 
 from bnpost.core.arrays import Floats, Ints
 from bnpost.core.cases import Cases
 from bnpost.core.domain import Variable
+from bnpost.core.support import Support
+from bnpost.display.answers import FEW_CASES
 from bnpost.report import tallies
 from bnpost.report.subject import Subject
 from bnpost.results.estimate import bounds
 
 LEVEL = 0.95
-FEW_CASES = 5
 DRAWS = 1000
 _COMMON = 0.02  # a state that is rarer than this makes a poor example
-_MOST_STATES = 12
+MOST_STATES = 12
+_FEW_LEVELS = 6
 _BY_CHANCE = 0.001  # that a count's own interval misses the truth on one side
 
 
@@ -30,7 +32,8 @@ class Profile:
     states: Ints
     shares: Floats  # of those states
     figures: Floats  # [1 + draw, state]: the answer, then its draws
-    importance: float  # the mutual information; for a mean, the variance that `given` explains
+    importance: float  # the mutual information; for a mean, the share of variance explained
+    spread: float  # the standard deviation of what is averaged
     # [state, (cases, their own figure, the bounds beyond which they contradict an answer)]
     counted: Floats | None = None
 
@@ -64,36 +67,74 @@ class Profile:
         return int(apart.argmax()) if apart.max() > 0 else None
 
 
-def of_joint(given: Variable, target: Variable, joints: Floats, focus: int | None) -> Profile:
-    """Read a profile off a joint distribution and its draws, indexed [1 + draw, given, target].
+def has_mean(support: Support) -> bool:
+    """Say whether a variable is better told by its mean than by the chance of one state."""
+    return support.has_mean and len(support.knots) > _FEW_LEVELS
+
+
+def of(post: Subject, given: int, target: int, focus: int | None) -> Profile:
+    """Ask about a target across another variable: its mean if it has one, or else a state.
 
     With no `focus`, the state of the target that moves most is chosen.
     """
-    joint = joints[0]
-    shares = joint.sum(axis=1)
-    states = np.sort(np.argsort(-shares.round(12), kind="stable")[:_MOST_STATES])
-    states = states[shares[states] > 0]
-    rows = joints[:, states] / np.maximum(joints[:, states].sum(-1, keepdims=True), 1e-300)
-    information = tallies.information(joint)
+    domain, cases = post._state.domain, post._state.cases
+    along, asked = domain.variables[given], domain.variables[target]
+    if cases is None or not (shares := tallies.two_way(cases, given, given).diagonal()).any():
+        shares = np.array(post.query(along.name, draws=2).probability)
+    states, shares = _commonest(shares)
+    at = [along.states[code] for code in states]
+    found = post.curve(asked.name, along=along.name, at=at, draws=DRAWS)._distribution
+    if not has_mean(found.support):
+        point, draws = found.by_state()
+        rows = np.concatenate([point[:, np.newaxis], draws], axis=1).transpose(1, 2, 0)
+        profile = _of_rows(along, asked, states, shares, rows, focus)
+        return profile if cases is None else _with_shares(profile, cases, given, target)
+    means = np.vstack(found.mean())
+    centre = shares @ means[0]
+    variance = shares @ found.expectation((found.numbers() - centre) ** 2)[0]
+    explained = float(shares @ (means[0] - centre) ** 2 / variance)
+    profile = Profile(asked, None, along, states, shares, means, explained, float(variance**0.5))
+    return profile if cases is None else _with_means(profile, cases, given, target)
+
+
+def of_joint(given: Variable, target: Variable, joint: Floats) -> Profile:
+    """Read a profile off a joint distribution about which there is no doubt."""
+    states, shares = _commonest(joint.sum(axis=1))
+    rows = joint[states] / joint[states].sum(axis=1, keepdims=True)
+    return _of_rows(given, target, states, shares, np.stack([rows, rows]), None)
+
+
+def _commonest(masses: Floats) -> tuple[Ints, Floats]:
+    states = np.sort(np.argsort(-masses.round(12), kind="stable")[:MOST_STATES])
+    states = states[masses[states] > 0]
+    return states, masses[states] / masses[states].sum()
+
+
+def _of_rows(
+    given: Variable, target: Variable, states: Ints, shares: Floats, rows: Floats, focus: int | None
+) -> Profile:
+    """Choose from distributions of the target, indexed [1 + draw, state of `given`, its own]."""
+    joint = shares[:, np.newaxis] * rows[0]
+    information, overall = tallies.information(joint), joint.sum(axis=0)
 
     def at(state: int) -> Profile:
-        return Profile(target, state, given, states, shares[states], rows[..., state], information)
+        spread = float(np.sqrt(max(overall[state] * (1 - overall[state]), 0)))
+        return Profile(target, state, given, states, shares, rows[..., state], information, spread)
 
     if focus is None:
-        moves = [np.ptp(rows[0, at(state).ends, state]) for state in range(joint.shape[1])]
+        moves = [np.ptp(rows[0, at(state).ends, state]) for state in range(len(overall))]
         # Of states that move equally far, as two states do, the rarer is the event to speak of.
-        focus = int(np.lexsort((joint.sum(axis=0), -np.round(moves, 9)))[0])
+        focus = int(np.lexsort((overall, -np.round(moves, 9)))[0])
     return at(focus)
 
 
-def of_state(post: Subject, given: int, target: int, focus: int | None) -> Profile:
-    """Ask for the probability of a state of the target across another variable."""
-    domain, cases = post._state.domain, post._state.cases
-    pair = domain.variables[given], domain.variables[target]
-    answer = post.query([each.name for each in pair], draws=DRAWS)
-    joints = np.vstack([answer.probability, answer.draws])
-    profile = of_joint(*pair, joints.reshape(len(joints), domain.cards[given], -1), focus)
-    return profile if cases is None else _with_shares(profile, cases, given, target)
+def _with_means(profile: Profile, cases: Cases, given: int, target: int) -> Profile:
+    count, mean, variance = tallies.moments(cases, given, target)[profile.states].T
+    freedom = np.maximum(count - 1, 1)
+    # A few equal values do not show that there is no spread.
+    variance = (count * variance + profile.spread**2) / (freedom + 1)
+    reach = stdtrit(freedom, 1 - _BY_CHANCE) * np.sqrt(variance / np.maximum(count, 1))
+    return replace(profile, counted=np.column_stack([count, mean, mean - reach, mean + reach]))
 
 
 def _with_shares(profile: Profile, cases: Cases, given: int, target: int) -> Profile:

@@ -8,8 +8,10 @@ import pandas as pd
 from bnpost.core.arrays import Bools
 from bnpost.core.mixture import Ensemble
 from bnpost.families.state import PosteriorState
+from bnpost.learning.networks import DrawnPosterior
 from bnpost.results.answer import Answer
 from bnpost.results.check import Check
+from bnpost.results.curve import Curve
 from bnpost.results.fit_check import FitCheck
 from bnpost.results.held_out import CrossValidation
 
@@ -18,6 +20,7 @@ class Subject(Protocol):
     """A posterior's state, and those of its public questions that a report puts."""
 
     _state: PosteriorState
+    _drawn: DrawnPosterior | None
 
     @property
     def _ensemble(self) -> Ensemble: ...
@@ -26,6 +29,8 @@ class Subject(Protocol):
     def variables(self) -> list[str]: ...
 
     def query(self, targets: str | Sequence[str], *, draws: int = ...) -> Answer: ...
+
+    def curve(self, target: str, *, along: str, at: object = ..., draws: int = ...) -> Curve: ...
 
     def edges(self, *, threshold: float = ...) -> pd.DataFrame: ...
 

@@ -7,6 +7,8 @@ from bnpost.core.cases import Cases
 from bnpost.core.domain import MISSING
 from bnpost.core.numbers import as_numbers
 
+_MOST_GROUPS = 12
+
 
 def two_way(cases: Cases, first: int, second: int) -> Floats:
     """Count the cases that show both variables."""
@@ -32,6 +34,23 @@ def moments(cases: Cases, by: int, of: int) -> Floats:
     mean = first / np.maximum(count, 1e-300)
     variance = np.maximum(second / np.maximum(count, 1e-300) - mean**2, 0)
     return np.column_stack([count, centre + mean, variance])
+
+
+def along(cases: Cases, number: int, of: int, focus: int | None, least: int) -> Floats:
+    """Group the cases by a number, and return each group's mean of it and of another variable.
+
+    With a `focus`, the second mean is the share of that state. Each group has `least` cases.
+    """
+    codes, weights, _, raw = cases.as_read()
+    x, y = (as_numbers(cases.domain.variables[v], codes[:, v], raw) for v in (number, of))
+    seen = ~np.isnan(x) & (codes[:, of] != MISSING)
+    x, y, weights = x[seen], (y if focus is None else codes[:, of] == focus)[seen], weights[seen]
+    picks = np.unique(x, return_inverse=True)[1]
+    masses = np.bincount(picks, weights)
+    count = np.clip(weights.sum() // (3 * least), 1, _MOST_GROUPS)
+    groups = ((masses.cumsum() - masses / 2) / masses.sum() * count).astype(np.int64)[picks]
+    sizes, *sums = (np.bincount(groups, weights * each) for each in (1, x, y))
+    return np.column_stack(sums)[sizes >= least] / sizes[sizes >= least, np.newaxis]
 
 
 def information(table: Floats) -> float:

@@ -1,15 +1,19 @@
 """Lay out what goes with a target: on the first screen, and as a chart for each variable."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
+from bnpost.core.arrays import Floats
 from bnpost.core.domain import Variable
-from bnpost.core.wording import chance, counted, percent, series
+from bnpost.core.wording import chance, counted, percent, rounded, series
+from bnpost.display.answers import FEW_CASES
 from bnpost.display.page import Block, Box, Figure, Gap, Grid, Paragraph, Section, Table
 from bnpost.display.words import word
-from bnpost.report.drivers import MOST_ASKED, Drivers
-from bnpost.report.profiles import FEW_CASES, LEVEL, Profile
+from bnpost.report.drivers import MOST_ASKED, Drivers, curve
+from bnpost.report.profiles import LEVEL, MOST_STATES, Profile
+from bnpost.report.subject import Subject
 
 _ON_FIRST_SCREEN = 5
 _CHARTS = 9
@@ -18,12 +22,15 @@ _CHARTS = 9
 def subject(profile: Profile) -> str:
     """Say what a profile's figures are."""
     target = profile.target
-    assert profile.focus is not None
+    if profile.focus is None:
+        return f"mean of {target.title}"
     return f"chance that {target.title} is {word(target, target.states[profile.focus])}"
 
 
 def figure(profile: Profile, value: float) -> str:
     """Write one of a profile's figures."""
+    if profile.focus is None:
+        return rounded(value, profile.spread)
     return f"{value:.0%}" if 0.095 <= value < 0.985 else percent(value)
 
 
@@ -39,7 +46,8 @@ def _entry(profile: Profile, place: int) -> str:
 def sentence(profile: Profile) -> str:
     """Say how far a profile moves, between its ends."""
     given, (high, low) = profile.given.title, profile.ends
-    top, bottom = (percent(profile.figures[0, end]) for end in (high, low))
+    write = partial(figure, profile) if profile.focus is None else percent
+    top, bottom = (write(profile.figures[0, end]) for end in (high, low))
     return (
         f"Where {given} is {state(profile, high)}, the {subject(profile)} comes to {top}; where "
         f"{given} is {state(profile, low)}, {bottom}."
@@ -65,10 +73,10 @@ def summary(drivers: Drivers) -> Box:
     if not shown:
         text = f"The model finds no variable that clearly goes with {name}."
         return Box(title, [Paragraph(text)], "good")
-    if (focus := drivers.focus) is None:
+    if drivers.overall is None:
         text = f"Each row gives the chance of the state of {name} that moves most."
     else:
-        overall = figure(shown[0], drivers.overall[focus])
+        overall = figure(shown[0], drivers.overall)
         text = f"Overall, the {subject(shown[0])} is {overall}."
     header = ["Most telling first", "Highest", "Lowest", f"Gap, {LEVEL:.0%} interval"]
     blocks: list[Block] = [Paragraph(text), Table(header, [_row(p, drivers) for p in shown])]
@@ -82,21 +90,26 @@ def summary(drivers: Drivers) -> Box:
 
 
 def _is_coded(variable: Variable) -> bool:
-    few = variable.numeric and not variable.bins and len(variable.states) <= 5
-    return few and not variable.state_labels
+    codes = [tuple(range(first, first + len(variable.states))) for first in (0, 1)]
+    return variable.states in codes and len(variable.states) <= 5 and not variable.state_labels
 
 
 def _row(profile: Profile, drivers: Drivers) -> list[object]:
     high, low = profile.figures[0, profile.ends]
     name = profile.given.title
-    if drivers.focus is None and profile.focus is not None:
+    if drivers.overall is None and profile.focus is not None:
         name += f" (for {word(profile.target, profile.target.states[profile.focus])})"
     ends = [_entry(profile, place) for place in profile.ends]
+    if profile.focus is None:
+        gap, lower, upper = (figure(profile, each) for each in profile.gap)
+        means = [each.figures[0, each.ends] for each in drivers.found[:_ON_FIRST_SCREEN]]
+        start, end = (np.array([low, high]) - np.min(means)) / np.ptp(means)
+        return [name, *ends, Gap(gap, f"{lower} to {upper}", start, end)]
     gap, lower, upper = (f"{100 * each:.{int(high - low < 0.095)}f}" for each in profile.gap)
     return [name, *ends, Gap(f"{gap} points", f"{lower} to {upper}", low, high)]
 
 
-def charts(drivers: Drivers) -> Section:
+def charts(post: Subject, drivers: Drivers) -> Section:
     """Draw the target across each variable that goes with it, or that the cases say does."""
     name = drivers.target.title
     missed = [profile for profile in drivers.others if profile.contradicted is not None]
@@ -107,7 +120,7 @@ def charts(drivers: Drivers) -> Section:
         f"where there are {FEW_CASES} or more. The variables come in the order of how much each "
         f"tells about {name}, which also depends on how common its states are."
     )
-    drawn = Grid([_chart(each, drivers) for each in shown])
+    drawn = Grid([_chart(post, each, drivers) for each in shown])
     blocks: list[Block] = [Paragraph(text), drawn] if shown else []
     return Section(f"{name}, variable by variable", [*blocks, *_remarks(drivers, shown)])
 
@@ -126,20 +139,27 @@ def _remarks(drivers: Drivers, shown: list[Profile]) -> Iterator[Block]:
         )
 
 
-def _chart(profile: Profile, drivers: Drivers) -> Block:
+def _chart(post: Subject, profile: Profile, drivers: Drivers) -> Block:
     from bnpost.display import curves
 
-    points = None
-    if profile.counted is not None:
+    given = profile.given
+    bare = given.numeric and not given.bins and not given.state_labels
+    x: Floats | list[str] = [
+        f"{given.title} is " * bare + state(profile, place) for place in range(len(profile.states))
+    ]
+    values, points, along = profile.values, None, ""
+    if smooth := curve(post, profile):
+        (x, values, points), along = smooth, profile.given.title
+    elif profile.counted is not None:
         enough = np.flatnonzero(profile.counted[:, 0] >= FEW_CASES)
         points = np.column_stack([enough, profile.counted[enough, 1]])
-    labels = [_entry(profile, place) for place in range(len(profile.states))]
-    drawn = curves.curve("", subject(profile), labels, profile.values, share=True, counted=points)
+    share = profile.focus is not None
+    drawn = curves.curve(along, subject(profile), x, values, share=share, counted=points)
     direct = drivers.direct[profile.given.name]
     caption = f"The probability of a direct link is {chance(direct)}"
     indirect = direct < 0.2 and profile in drivers.found
     caption += ", so the association runs by way of other variables." if indirect else "."
-    if len(labels) < len(profile.given.states):
-        caption += f" These are the {len(labels)} commonest states."
+    if len(profile.given.states) > len(profile.states) == MOST_STATES:
+        caption += f" These are the {MOST_STATES} commonest states."
     caption += f" {contradiction(profile) or ''}"
     return Section(profile.given.title, [Figure(drawn, caption.strip())])

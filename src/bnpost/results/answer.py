@@ -166,4 +166,8 @@ class Answer(Conditions, Shown):
 
     def _section(self, words: Words) -> page.Section:
         words = words.knowing(self._variables)
-        return answers.answer(words, self.title, self.table, self.level, self.notes)
+        mean = []
+        if self._distribution is not None and self._distribution.support.has_mean:
+            mean = [self.mean.value, self.mean.lower, self.mean.upper]
+        counts = None if self._matching is None else self._matching.table * self._matching.n
+        return answers.answer(words, self.title, self.table, self.level, self.notes, mean, counts)

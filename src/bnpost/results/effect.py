@@ -119,7 +119,8 @@ class Effect(Conditions, Shown):
     def _section(self, words: Words) -> page.Section:
         words = words.knowing((self._cause, self._target))
         figures = self.baseline, self.no_path, self.level
-        return answers.effect(words, self.title, self.table, *figures, self.notes)
+        means = self.means if self._distribution.support.has_mean else None
+        return answers.effect(words, self.title, self.table, *figures, self.notes, means)
 
 
 def _changes(values: Floats) -> Floats:

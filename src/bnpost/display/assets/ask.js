@@ -17,6 +17,10 @@
     const v = Number(element.closest("[data-variable]").dataset.variable), code = Number(element.dataset.code);
     return { element, v, code, slot: firstSlot[v] + code };
   });
+  const dials = [...panel.querySelectorAll(".dial")].map((element) => {
+    const [slider, field] = element.querySelectorAll("input"), v = Number(element.closest("[data-variable]").dataset.variable);
+    return { element, slider, field, v };
+  });
   const status = panel.querySelector("[role=status]"), meter = panel.querySelector("progress");
   const fixed = new Map(), remembered = new Map();
   let asked = 0;
@@ -39,6 +43,14 @@
       element.querySelector("b").textContent = answered ? percent(p) : !pressed ? "" : chosen.cut ? "set" : "observed";
       element.querySelector("small").textContent = ranged ? `${percent(lo)} to ${percent(hi)}` : "";
     }
+    for (const { element, slider, v } of dials) {
+      const chosen = fixed.get(v), mean = !chosen && answer?.means[v], { places } = model.sliders[v];
+      const written = (value) => value.toLocaleString("en", { minimumFractionDigits: places, maximumFractionDigits: places }).replace("-", "−");
+      element.dataset.mean = mean ? JSON.stringify([mean.p, mean.lo, mean.hi]) : "";
+      element.querySelector("b").textContent = mean ? `mean ${written(mean.p)}` : chosen?.value === undefined ? "" : chosen.cut ? "set" : "observed";
+      element.querySelector("small").textContent = mean ? `${written(mean.lo)} to ${written(mean.hi)}` : "";
+      if (mean) slider.value = mean.p;
+    }
   }
 
   function sentence(cut, opening) {
@@ -54,15 +66,21 @@
       element.setAttribute("aria-pressed", pressed);
       element.classList.toggle("cut", pressed && fixed.get(v).cut);
     }
+    for (const { element, slider, field, v } of dials) {
+      const value = fixed.get(v)?.value;
+      element.classList.toggle("used", value !== undefined);
+      if (value !== undefined) slider.value = value;
+      if (field !== document.activeElement) field.value = value ?? "";
+    }
     status.textContent = question;
     panel.setAttribute("aria-busy", true);
     const key = JSON.stringify(cards.map((_, v) => fixed.get(v)));
     if (!remembered.has(key)) {
-      let result, rested = performance.now(), nextPaint = rested + 200;
+      let result, rested = performance.now(), nextPaint = rested + 150;
       for (result of average(fixed)) {
-        if (performance.now() - rested < 50) continue;
+        if (performance.now() - rested < 40) continue;
         meter.value = result.done;
-        if (rested > nextPaint) { paint(summary(result)); nextPaint = performance.now() + 1500; }
+        if (performance.now() > nextPaint) { paint(summary(result)); nextPaint = performance.now() + 1000; }
         await new Promise((resume) => setTimeout(resume));
         if (turn !== asked) return;
         rested = performance.now();
@@ -72,20 +90,36 @@
     paint(remembered.get(key));
     const impossible = remembered.get(key) === null;
     if (impossible) status.textContent = `${question}This is impossible: the network gives it probability zero. Take one choice back.`;
+    else if (remembered.get(key).rough) status.textContent = `${question}These choices are rare together, so the bars are rough.`;
     panel.classList.toggle("impossible", impossible);
     meter.value = 0;
     panel.setAttribute("aria-busy", false);
   }
 
+  // `choice` has a state's code or a number's value; with none, the variable is let go.
+  function choose(element, v, choice, words) {
+    const card = element.closest("fieldset"), text = `${card.querySelector("legend").textContent} = ${words}`;
+    if (choice) fixed.set(v, { ...choice, cut: cutting(), text });
+    else fixed.delete(v);
+    panel.dispatchEvent(new CustomEvent("chosen", { bubbles: true, detail: Boolean(choice) && card.dataset.name }));
+    ask();
+  }
+
+  const cutting = () => panel.querySelector("input[value=set]").checked;
   for (const { element, v, code } of buttons) {
     element.addEventListener("click", () => {
-      const cut = panel.querySelector("input[value=set]").checked, before = fixed.get(v);
-      const text = `${element.closest("fieldset").querySelector("legend").textContent} = ${element.firstElementChild.textContent}`;
-      if (before?.code === code && before.cut === cut) fixed.delete(v);
-      else fixed.set(v, { code, cut, text });
-      panel.dispatchEvent(new CustomEvent("chosen", { bubbles: true, detail: fixed.has(v) && element.closest("fieldset").dataset.name }));
-      ask();
+      const again = fixed.get(v)?.code === code && fixed.get(v).cut === cutting();
+      choose(element, v, again ? null : { code }, element.firstElementChild.textContent);
     });
+  }
+  for (const { element, slider, field, v } of dials) {
+    for (const input of [slider, field]) {
+      input.addEventListener("input", () => {
+        const value = input.valueAsNumber, beyond = value < Number(slider.min) || value > Number(slider.max);
+        if (input === slider) field.value = value;
+        choose(element, v, Number.isFinite(value) ? { value } : null, beyond ? `${value} (beyond the cases, so taken as their nearest end)` : value);
+      });
+    }
   }
   panel.querySelector(".clear").addEventListener("click", () => { fixed.clear(); ask(); });
   panel.hidden = false;
