@@ -76,3 +76,11 @@ def test_structures_follow_the_weights_and_not_the_rows():
     links = bp.learn(cases).adjacency_probabilities()
     assert links.loc["V1", "V2"] > 0.99
     assert links.loc["V0", "V1"] < 0.2
+
+
+@pytest.mark.slow
+def test_the_sampler_for_wide_tables_agrees_with_exact_draws_of_the_graph(monkeypatch):
+    cases = weighted(holed(1, 60, 20), np.random.default_rng(0).lognormal(0, 0.6, 60))
+    exact = bp.learn(cases, draws=200).edge_probabilities()
+    monkeypatch.setattr("bnpost.missing.dag_step._EXACT_SIZES", range(0))
+    assert (bp.learn(cases, draws=200).edge_probabilities() - exact).abs().max(axis=None) < 0.05

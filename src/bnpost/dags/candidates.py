@@ -76,7 +76,8 @@ class CandidateParentSets:
         cells = self.local.rows(np.column_stack([self.parents[indices], self.children[indices]]))
         words = len(weights) / 64 + len(np.unique(weights))
         counted = 4 * np.minimum(cells, len(weights)) + np.minimum(cells * words, len(weights)) / 2
-        return np.asarray(1e-9 * columns * counted + 5e-7)
+        members = 1 + (self.parents[indices] >= 0).sum(axis=1)
+        return np.asarray(1e-9 * columns * counted + 1e-8 * members * words + 5e-7)
 
     def include(self, dag: Dag) -> Words:
         """Add the families of an allowed graph, and return their keys."""

@@ -1,7 +1,7 @@
 """The Gibbs step that draws a DAG given one completion of the cases."""
 
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -96,11 +96,18 @@ class PoolStep:
     def __call__(self, filled: Cases, dag: Dag, rng: np.random.Generator) -> Drawn:
         """Return the next DAG."""
         pool, state = self.pool, self.pool.choice(dag)
-        part, local = self.chain.part(state, rng), LocalScore(self.prior.score(filled), self.space)
+        part, local = self.chain.part(state, rng), _local_score(filled, self.prior, self.space)
         scores = local.batch(pool.children[part], pool.parents[part].astype(np.int64))
         kept, shares, _ = self.chain.spell(state, part, scores, (1, _MOVES * len(dag)), rng)
         edges = edge_weights(pool.children[part], pool.parents[part], shares)
         return Drawn(pool.dag(kept[0]), scores[np.searchsorted(part, kept[0])].sum(), edges)
+
+
+def _local_score(filled: Cases, prior: Prior, space: DagPrior) -> LocalScore:
+    # Rows of one weight are counted 64 at a time, so fractions are rounded by up to 2%.
+    if (filled.weights % 1).any():
+        filled = replace(filled, weights=np.exp(np.round(25 * np.log(filled.weights)) / 25))
+    return LocalScore(prior.score(filled), space)
 
 
 DagGibbsStep = ExactStep | PoolStep
@@ -120,7 +127,7 @@ def dag_gibbs_step(
         work = 1e-3 + 3e-8 * 3.0**size + scorer.seconds_for_all(space)
         if work <= _EXACT or size < _EXACT_SIZES.start:
             return ExactStep(prior, space, work, exact.prior_table(space, scorer.cards))
-    pool = CandidateParentSets(LocalScore(scorer, space))
+    pool = CandidateParentSets(_local_score(filled, prior, space))
     chain, _, move, _ = warm_up(pool, [start] * 4, budget, rng)
     work = float(chain.chances @ pool.scoring_work(np.arange(len(pool)), 12))
     work += _MOVES * size * move + 5e-9 * filled.codes.size
