@@ -265,7 +265,12 @@ class Posterior(Questions, Features):
         from bnpost.checks.fit import fit_check
 
         return fit_check(
-            self._state, variables=variables, draws=draws, max_cases=max_cases, seed=seed
+            self._state,
+            self._drawn,
+            variables=variables,
+            draws=draws,
+            max_cases=max_cases,
+            seed=seed,
         )
 
     def report(

@@ -3,17 +3,20 @@
 from collections.abc import Iterable
 
 from bnpost.checks.predictive import affordable_cases, affordable_variables, compare_tables
+from bnpost.checks.replicates import FromNetworks, FromTables
 from bnpost.core import arguments
 from bnpost.core.cases import Cases
 from bnpost.core.domain import MISSING
 from bnpost.core.errors import BnpostError
 from bnpost.families.state import PosteriorState
 from bnpost.families.tables.parameters import ensemble
+from bnpost.learning.networks import DrawnPosterior
 from bnpost.results.fit_check import FitCheck
 
 
 def fit_check(
     state: PosteriorState,
+    drawn: DrawnPosterior | None = None,
     *,
     variables: Iterable[str] | None = None,
     draws: int = 200,
@@ -32,10 +35,11 @@ def fit_check(
     watched = wanted = _watched(cases, variables)
     if variables is None:
         watched = affordable_variables(cases.domain, wanted, draws, seed)
+    source = FromTables(ensemble(state), cases) if drawn is None else FromNetworks(drawn)
     if max_cases is None:
-        max_cases = affordable_cases(cases.domain, watched)
+        max_cases = affordable_cases(source, cases.domain, watched)
     size = min(total, arguments.whole("max_cases", max_cases, 1))
-    table = compare_tables(ensemble(state), cases, watched, size, draws, seed)
+    table = compare_tables(source, cases.domain, watched, size, draws, seed)
     return FitCheck(_notes(cases, watched, len(wanted), size), table)
 
 

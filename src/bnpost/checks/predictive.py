@@ -10,13 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bnpost.checks.replicates import Counts, Design, replicate
-from bnpost.core import parallel, progress
+from bnpost.checks.replicates import Counts, Design, Replicator, chosen_rows
+from bnpost.core import progress
 from bnpost.core.arrays import Floats, Ints
-from bnpost.core.cases import Cases
 from bnpost.core.domain import Domain
 from bnpost.core.errors import BnpostError
-from bnpost.core.mixture import Ensemble
 
 ALARM_RATE = 0.05
 MAX_REPLICATED_CELLS = 2**27
@@ -28,10 +26,11 @@ _SWEEPS = 5
 _BUDGET = 3e7
 
 
-def affordable_cases(domain: Domain, watched: tuple[int, ...]) -> int:
+def affordable_cases(source: Replicator, domain: Domain, watched: tuple[int, ...]) -> int:
     """Return how many cases can be replicated a few hundred times in seconds."""
     states = sum(domain.cards[v] for v in watched)
-    return max(1000, int(_BUDGET / (10 * len(domain) + states**2 / 64)))
+    least = int(np.clip(_BUDGET / source.work, 200, 1000))
+    return max(least, int(_BUDGET / (source.work + states**2 / 64)))
 
 
 def affordable_variables(
@@ -47,17 +46,18 @@ def affordable_variables(
 
 
 def compare_tables(
-    ensemble: Ensemble, cases: Cases, watched: tuple[int, ...], size: int, draws: int, seed: int
+    source: Replicator, domain: Domain, watched: tuple[int, ...], size: int, draws: int, seed: int
 ) -> pd.DataFrame:
     """Return a row for each one- and two-way table of `size` of the cases, the worst first."""
-    _refuse_large(cases.domain, watched, size, draws)
+    _refuse_large(domain, watched, size, draws)
     first, *seeds = np.random.SeedSequence(seed).spawn(draws + 1)
-    design = Design.of(cases, watched, size, np.random.default_rng(first))
+    rows = chosen_rows(source.weights, size, np.random.default_rng(first))
+    design = Design(rows, source.codes(rows), watched, tuple(domain.cards[v] for v in watched))
     replicates: list[Counts] = []
     with progress.task("Replicating the cases", draws) as advance:
         for start in range(0, draws, _BATCH):
             batch = seeds[start : start + _BATCH]
-            replicates += parallel.run(replicate, [(ensemble, design, each) for each in batch])
+            replicates += source.replicates(design, batch, start)
             advance(len(batch))
     observed = design.tables(design.codes)
     total = np.zeros(observed.shape)
@@ -69,7 +69,7 @@ def compare_tables(
     found = np.array([blocks.deviances(counts, expected) for counts in (observed, *replicates)])
 
     verdicts, score = _judged(found[0], found[1:], blocks.freedom())
-    described = _described(cases.domain, watched, blocks, observed, total / draws)
+    described = _described(domain, watched, blocks, observed, total / draws)
     table = pd.concat([described.iloc[:, :3], verdicts, described.iloc[:, 3:]], axis=1)
     return table.iloc[np.argsort(-score, kind="stable")].reset_index(drop=True)
 
