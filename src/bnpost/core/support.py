@@ -16,7 +16,7 @@ from bnpost.core.domain import Variable
 from bnpost.core.numbers import nearest as nearest_state
 
 MOST_KNOTS = 2048
-MOST_CELLS = 40
+MOST_CELLS = 48
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,7 @@ class Support:
             picks = np.searchsorted(knots[:-1] / 2 + knots[1:] / 2, values)
             mass = np.bincount(picks, weights, len(knots)).astype(np.float64) + 1 / len(knots)
         cell = np.arange(len(knots))
-        count = int(np.clip(2 * weights.sum() ** 0.4, 12, MOST_CELLS))
+        count = int(np.clip(3 * weights.sum() ** 0.4, 12, MOST_CELLS))
         if variable.numeric and len(knots) > (count if variable.bins else MOST_CELLS):
             cell = _cells(mass / mass.sum(), count)
         return cls(variable, knots, mass / mass.sum(), cell, state, variable.numeric)

@@ -5,6 +5,7 @@ With enough cases any finite model is too sure. So each answer gets an unknown e
 share c of the matching cases would have E (m − c)² = Var c − Var m. The excess is its error.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,8 +19,6 @@ from bnpost.families.protocol import Observations
 _QUESTIONS = 400
 _SAMPLES = 256  # from each draw
 _LEAST_SHARE = 0.04  # of the cases, that a question's findings must meet
-# The cases cannot show an error far below their own noise, so σ² is at least this over n.
-_FLOOR = 0.5
 
 
 def estimate(
@@ -31,7 +30,7 @@ def estimate(
     rows = slice(None) if observed.intervened is None else ~observed.intervened.any(axis=1)
     weights = np.tile(observed.weights[rows], len(completed)) / len(completed)
     if (n := weights.sum()) < 10:
-        return float(np.sqrt(_FLOOR / max(observed.weights.sum(), 10)))
+        return math.sqrt(_floor(observed, observed.weights.sum()))
     real = _classified(classes, np.hstack([each.positions[:, rows] for each in completed]))
 
     def simulate(network: DrawnNetwork, stream: np.random.Generator) -> Ints:
@@ -59,12 +58,12 @@ def estimate(
         posterior = np.var((hits - answer * totals) / totals.mean()) - noise
         excess += (answer - counted) ** 2 - spread / count + posterior - noise / len(networks)
         scale += spread * growth(len(found)) ** 2
-    return float(np.sqrt(max(excess / scale, 0.0) + _FLOOR / n))
+    return math.sqrt(max(excess / scale, 0.0) + _floor(observed, n))
 
 
 def growth(findings: int) -> float:
     """Return what σ is multiplied by: narrower questions are answered less well."""
-    return (0.25, 0.65, 1.0, 1.3)[min(findings, 3)]
+    return (0.25, 0.62, 1.0, 1.3)[min(findings, 3)]
 
 
 def perturbed(
@@ -90,6 +89,16 @@ def perturbed(
     whole = np.zeros_like(draws)
     whole[possible] = np.maximum(moved, 0)
     return np.asarray(whole / whole.sum(axis=0))
+
+
+def _floor(observed: Observations, n: float) -> float:
+    """Return the part of σ² that the cases cannot show, because the model was chosen on them.
+
+    It was set on real tables (benchmarks/real_tables.py). Numbers need more of it than states.
+    """
+    n = max(n, 10.0)
+    numbers = np.mean([not each.discrete for each in observed.supports])
+    return float((1.3 + 1.1 * numbers) * (min(n, 4000) / 1000) ** 0.35 / n)
 
 
 def _classes(support: Support) -> Ints:

@@ -9,7 +9,7 @@ import numpy as np
 
 from bnpost.core.arrays import Bools, Floats, Ints
 from bnpost.core.cases import Cases
-from bnpost.core.support import nearest
+from bnpost.core.support import Support, nearest
 from bnpost.families.protocol import LocalPosterior, Observations, Score
 from bnpost.families.regression import laplace
 from bnpost.families.regression.basis import Basis
@@ -23,7 +23,7 @@ from bnpost.families.tables.dense import table_evidence
 
 # A plain table has one of these pseudo-counts in every cell, and half of the prior's weight.
 _ALPHAS = (0.15, 0.6)
-_TABLE_CELLS = 2**14
+_TABLE_CELLS, _CASES_PER_ROW = 2**14, 8
 # Of more chunks than this, a sample gives the first guess and the information.
 _CHUNKS, _INFORMATION_CHUNKS = 12, 128
 _USUAL_PASSES = 7
@@ -90,12 +90,15 @@ class RegressionModels:
         rows, counts = self._grouped(child, parents)
         if counts is None:
             totals = self.bases[child].by_cell[:, self._cells(child, rows)] * self._weights(rows)
-            return self._regression(child, parents, rows, totals)
-        seen = np.flatnonzero(counts.any(axis=1))
-        totals = self.bases[child].by_cell @ counts[seen].T
-        regression = self._regression(child, parents, rows[seen], totals)
-        if counts.size > _TABLE_CELLS or not all(s.discrete for s in (supports[0], *supports[1])):
+            regression = self._regression(child, parents, rows, totals)
+        else:
+            seen = np.flatnonzero(counts.any(axis=1))
+            totals = self.bases[child].by_cell @ counts[seen].T
+            regression = self._regression(child, parents, rows[seen], totals)
+        if not supports[0].discrete:
             return regression
+        if counts is None or not _suits_a_table(counts, supports[1]):
+            return regression._replace(log_evidence=regression.log_evidence - math.log(2))
         tables = [table_evidence(counts[seen], np.full(counts[seen].shape, a)) for a in _ALPHAS]
         shares = np.array(tables) - math.log(len(tables))
         total = float(np.logaddexp.reduce([regression.log_evidence, *shares])) - math.log(2)
@@ -210,6 +213,12 @@ class RegressionModels:
         posterior = LaplacePosterior(at_mode, precision, root, kept, moves)
         counts = self._offsets[child][1]
         return Fit(evidence + float(counts @ offset), posterior, seconds)
+
+
+def _suits_a_table(counts: Floats, parents: tuple[Support, ...]) -> bool:
+    # A table of thinly filled rows predicts even shares, and would take any parent for free.
+    filled = len(counts) <= max(counts.sum() / _CASES_PER_ROW, 4)
+    return filled and counts.size <= _TABLE_CELLS and all(each.discrete for each in parents)
 
 
 def _chunked(columns: Floats) -> Floats:
