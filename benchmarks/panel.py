@@ -3,7 +3,6 @@
 import argparse
 import shutil
 import tempfile
-import time
 import warnings
 from pathlib import Path
 
@@ -24,22 +23,35 @@ def posterior(name, options):
         return bp.learn(bp.read_cases(COLLEGE, counts="count"), prior=bp.BDeu(5), constraints=known)
     if name.endswith(".bnpost"):
         return bp.load_posterior(name)
-    if name.endswith(".csv"):
-        return bp.learn(name)
-    return bp.learn(common.network(name, options.networks).sample(options.cases))
+    prior = bp.Regression() if options.regression else None
+    if name.endswith((".csv", ".tsv")):
+        return bp.learn(name, prior=prior)
+    return bp.learn(common.network(name, options.networks).sample(options.cases), prior=prior)
+
+
+# Click, and return the seconds until the bars first move and until they settle.
+CLICK = """async (button) => {
+    const panel = button.closest(".ask"), began = performance.now(), times = [];
+    const bars = () => [...panel.querySelectorAll(".bar")].map((bar) => bar.style.cssText).join();
+    const before = bars();
+    button.click();
+    for (const waiting of [() => bars() === before, () => panel.ariaBusy !== "false"]) {
+        while (waiting()) await new Promise((resume) => setTimeout(resume));
+        times.push((performance.now() - began) / 1000);
+    }
+    return times;
+}"""
 
 
 def clicked(post, page):
     """Observe the last variable and set the first; then compare up to eight of the others."""
     if not page.locator(".ask").count():
-        return {"click, s": "no panel"}
+        return {"first bars, s": "no panel"}
     cards, names = page.locator("fieldset"), post.variables
     cards.last.locator("button").first.click()
-    page.get_by_label("Set by intervention").check()
-    began = time.perf_counter()
-    cards.first.locator("button").first.click()
     page.locator(".ask[aria-busy=false]").wait_for(timeout=0)
-    seconds = time.perf_counter() - began
+    page.get_by_label("Set by intervention").check()
+    moved, settled = cards.first.locator("button").first.evaluate(CLICK, timeout=0)
     given, do = ({name: post.states[name][0]} for name in (names[-1], names[0]))
     gaps = np.vstack(
         [
@@ -48,7 +60,8 @@ def clicked(post, page):
         ]
     )
     return {
-        "click, s": seconds,
+        "first bars, s": moved,
+        "settled, s": settled,
         "probability gap": gaps[:, 0].max(),
         "bound gap": gaps[:, 1:].max(),
     }
@@ -69,9 +82,10 @@ def measure(name, options, browser, folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="+", help="college, a network's name, a .csv or a .bnpost")
+    parser.add_argument("models", nargs="+", help="college, a network's name, a table or a .bnpost")
     parser.add_argument("--networks", type=Path, help="a folder of NAME.bif.gz")
     parser.add_argument("--cases", type=int, default=1000, help="to draw from a network")
+    parser.add_argument("--regression", action="store_true", help="in place of BDeu(1)")
     parser.add_argument("--check", action="store_true", help="include the cross-check")
     parser.add_argument("--browser", default=shutil.which("chromium"), help="Chromium's path")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave the pages here")

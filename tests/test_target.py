@@ -20,7 +20,7 @@ from bnpost.cli import log
 from bnpost.core.domain import Variable
 from bnpost.display import links
 from bnpost.display.words import Words
-from bnpost.report import doubts, drivers, panel_draws, tallies
+from bnpost.report import doubts, drivers, highlights, panel_draws, tallies
 
 pytestmark = pytest.mark.filterwarnings("ignore::bnpost.BnpostWarning")
 
@@ -112,6 +112,15 @@ def test_the_regression_panel_lists_no_column_and_says_when_it_is_thinned(monkey
     monkeypatch.setattr(panel_draws, "MAX_COEFFICIENTS", len(model["coefficients"]) // 8)
     assert "of the 64 graphs" in panel_draws.packed(post._drawn)[1]
     assert "graphs" not in remark
+
+
+@pytest.mark.slow
+def test_a_wide_posterior_is_asked_through_fewer_graphs(monkeypatch):
+    monkeypatch.setattr(highlights, "_GRAPH_WORK", 100)
+    light, (note,) = highlights.lightened(cars())
+    assert "20 of the 64" in note
+    assert (len(light._drawn.networks), len(cars()._drawn.networks)) == (20, 64)
+    np.testing.assert_allclose(light.query("Sold").table, cars().query("Sold").table, atol=0.02)
 
 
 def test_cases_that_contradict_the_model_are_named(path):

@@ -94,7 +94,7 @@ class Words:
             for name in sorted(self.variables, key=len, reverse=True)
         ]
         names = _any_of(self.variables)
-        alone = rf"(?:(?<=P\()|(?<=→ ))(?:{names})(?![\w=])|(?:{names})(?= →| ?=| is )"
+        alone = rf"(?:(?<=[PE]\()|(?<=→ ))(?:{names})(?![\w=])|(?:{names})(?= →| ?=| is | varies)"
         return re.compile(rf"(?<!\w)(?:{'|'.join(terms)}|{alone})" if terms else "(?!)")
 
     @cached_property

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
@@ -67,6 +68,12 @@ class DrawnPosterior:
             return 0.0
         completed = [version.observed for version in self.versions[:4]]
         return model_error.estimate(self.networks, completed, self.state.setup.seed)
+
+    def first(self, count: int) -> "DrawnPosterior":
+        """Keep only the first networks, for questions that must be cheap."""
+        fewer = copy(self)
+        vars(fewer).update(networks=self.networks[:count], model_error=self.model_error)
+        return fewer
 
     def _draw(self, mixture: Mixture) -> tuple[DrawnNetwork, ...]:
         seed = self.state.setup.seed

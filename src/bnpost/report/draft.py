@@ -70,7 +70,7 @@ class Draft:
             self._section(_TARGET, self._drivers)
         if self.found.drivers is None:
             examples = self.stages.run(
-                "Choosing examples", lambda: highlights.examples(post, pairs)
+                "Choosing examples", lambda: highlights.examples(self._light(), pairs)
             )
             self.found = replace(self.found, examples=examples or ())
         self._section(_GRAPH, lambda: views.graph_section(words, post, pairs))
@@ -82,8 +82,14 @@ class Draft:
 
     def _drivers(self) -> Section:
         assert self.target is not None
-        self.found = replace(self.found, drivers=(found := drivers.of(self.post, self.target)))
-        return target.charts(self.post, found)
+        found = drivers.of(light := self._light(), self.target)
+        self.found = replace(self.found, drivers=found)
+        return target.charts(light, found)
+
+    def _light(self) -> Subject:
+        light, notes = highlights.lightened(self.post)
+        self.found = replace(self.found, notes=list(dict.fromkeys([*self.found.notes, *notes])))
+        return light
 
     def _leading(self) -> Section:
         share = float(self.post.structures(1, equivalent=True)["probability"].iloc[0])

@@ -14,6 +14,7 @@ from bnpost.report.profiles import Profile
 from bnpost.report.subject import Subject
 
 MOST_ASKED = 12
+_WIDE, _ASKED_IF_WIDE = 40, 8  # The more variables, the more each question costs.
 _SLIGHT = 0.05  # of the target's standard deviation
 _YES = {spelling.meaning(each) for each in (1, True, "yes", "y")}
 
@@ -46,7 +47,9 @@ def of(post: Subject, target: int) -> Drivers:
         for v, card in enumerate(state.domain.cards)
         if v != target and card > 1
     }
-    asked = sorted(rough, key=lambda v: -round(rough[v], 9))[:MOST_ASKED]
+    asked = sorted(rough, key=lambda v: -round(rough[v], 9))[
+        : MOST_ASKED if len(direct) <= _WIDE else _ASKED_IF_WIDE
+    ]
     answer = post.query(variable.name, draws=profiles.DRAWS)
     shares, every = np.array(answer.probability, np.float64), []
     focus = _focus(variable, shares)

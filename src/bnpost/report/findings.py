@@ -164,6 +164,6 @@ def _doubts(findings: Findings) -> Iterator[str]:
         yield doubts.CAUSES
     yield from doubts.of_setup(words, state, learned=findings.learned)
     yield from doubts.of_cases(words, state, findings.thin_rows)
-    if findings.notes and findings.drivers is None:
+    if findings.notes:
         notes = counted(len(findings.notes), "note")
         yield f"See “Assumptions and notes” for {notes} on the method."

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -21,6 +22,7 @@ from bnpost.report.profiles import LEVEL, Profile
 from bnpost.report.subject import Subject
 
 _EXAMPLES = 3
+_GRAPH_WORK, _FEWEST_GRAPHS = 640, 16  # graphs × variables, for a posterior that is sampled
 _MOST_COMPARED_EDGES = 200
 
 _Edge = tuple[int, int]
@@ -49,6 +51,19 @@ def graph(words: Words, post: Subject, found: Sequence[links.Pair]) -> Graph:
     """Return the graph that stands for a posterior."""
     draw = links.learned_graph if is_learned(post) else links.fixed_graph
     return draw(words, post.variables, found)
+
+
+def lightened(post: Subject) -> tuple[Subject, list[str]]:
+    """Return the posterior that a page's own questions are put to, and a note if it is thinned."""
+    graphs = max(_GRAPH_WORK // len(post.variables), _FEWEST_GRAPHS)
+    if post._drawn is None or graphs >= (every := len(post._drawn.networks)):
+        return post, []
+    lighter = copy(post)
+    lighter._drawn = post._drawn.first(graphs)
+    return lighter, [
+        f"To bound the work, the first screen and its charts average over {graphs} of the {every} "
+        "graphs that bnpost's own answers use, so they may differ from those by a point or two."
+    ]
 
 
 def examples(post: Subject, found: Sequence[links.Pair]) -> list[Profile]:

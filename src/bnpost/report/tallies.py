@@ -50,7 +50,9 @@ def along(cases: Cases, number: int, of: int, focus: int | None, least: int) -> 
     count = np.clip(weights.sum() // (3 * least), 1, _MOST_GROUPS)
     groups = ((masses.cumsum() - masses / 2) / masses.sum() * count).astype(np.int64)[picks]
     sizes, *sums = (np.bincount(groups, weights * each) for each in (1, x, y))
-    return np.column_stack(sums)[sizes >= least] / sizes[sizes >= least, np.newaxis]
+    # Ties can leave a group far smaller than the rest, and its point would mislead.
+    kept = sizes >= max(least, weights.sum() / (4 * count))
+    return np.column_stack(sums)[kept] / sizes[kept, np.newaxis]
 
 
 def information(table: Floats) -> float:

@@ -133,9 +133,9 @@ def _remarks(drivers: Drivers, shown: list[Profile]) -> Iterator[Block]:
             f"The model finds no clear association with {series(idle, MOST_ASKED, 'or')}."
         )
     if drivers.unasked:
-        text = f"To bound the work, the model was asked about the {MOST_ASKED} variables that the "
+        text = f"To bound the work, the model was asked about the {len(drivers.every)} variables "
         yield Paragraph(
-            f"{text}counts and the graph point to, and not the other {drivers.unasked}."
+            f"{text}that the counts and the graph point to, and not the other {drivers.unasked}."
         )
 
 

@@ -10,7 +10,7 @@ from bnpost.core.arrays import Floats
 from bnpost.core.domain import State, Variable
 from bnpost.core.wording import is_number
 from bnpost.display import answers, page
-from bnpost.display.words import Words
+from bnpost.display.words import Words, word
 from bnpost.results.conditions import Conditions, heading, labels, product
 from bnpost.results.estimate import Distribution, bounds
 from bnpost.results.noted import Shown
@@ -87,9 +87,9 @@ class Curve(Conditions, Shown):
             values = values.reshape(len(self._settings), -1, 3)
             moved = np.ptp(values[:, ::-1, 0], axis=0).round(9)
             state = len(moved) - 1 - int(moved.argmax())
-            answer = f"Probability that {target.title} is {target.word(target.states[state])}"
+            answer = f"Probability that {target.title} is {word(target, target.states[state])}"
             values = values[:, state]
-        x: Floats | list[str] = [self._along.word(each) for each in self._settings]
+        x: Floats | list[str] = [word(self._along, each) for each in self._settings]
         if len(x) > 2 and all(map(is_number, self._settings)):
             x = np.array(self._settings, dtype=np.float64)
         return curves.curve(self._along.title, answer, x, values, share=share)
