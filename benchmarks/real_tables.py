@@ -8,6 +8,7 @@ least 300 rows of the population meet.
 """
 
 import argparse
+import itertools
 import warnings
 import zlib
 from pathlib import Path
@@ -56,7 +57,7 @@ def events(column):
     if not is_number(column):
         return sorted(column.unique().tolist())
     edges = [-np.inf, *cuts(column, 3).tolist(), np.inf]
-    return [pd.Interval(low, high) for low, high in zip(edges, edges[1:], strict=False)]
+    return [pd.Interval(low, high) for low, high in itertools.pairwise(edges)]
 
 
 def meets(column, event):
