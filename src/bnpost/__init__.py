@@ -19,6 +19,7 @@ if _TYPE_CHECKING:
     from bnpost.core.cases import Cases
     from bnpost.core.errors import BnpostError, BnpostWarning
     from bnpost.core.knowledge import Constraints, StructurePrior
+    from bnpost.families.gaussian.prior import BGe
     from bnpost.families.regression.prior import Regression
     from bnpost.families.tables.priors import K2, BDeu
     from bnpost.io.cases import read_cases
@@ -33,6 +34,7 @@ __all__ = [
     "Answer",
     "BDe",
     "BDeu",
+    "BGe",
     "Beta",
     "BetaMixture",
     "BnpostError",
@@ -65,6 +67,7 @@ __all__ = [
 _HOMES = {
     "results.answer": ("Answer",),
     "results.effect": ("Effect",),
+    "families.gaussian.prior": ("BGe",),
     "families.regression.prior": ("Regression",),
     "io.cases": ("read_cases",),
     "results.check": ("Check",),

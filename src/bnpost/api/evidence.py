@@ -41,7 +41,7 @@ def log_evidence(
         taken as given.
     data : Cases, DataFrame or path
         The cases; also a Dask DataFrame or a folder of Parquet files.
-    prior : BDeu, K2, BDe or Regression, optional
+    prior : BDeu, K2, BDe, Regression or BGe, optional
         The prior over local models; BDeu(1) by default.
     seed : int
         For the restarts of EM, if cells are missing.
@@ -65,7 +65,7 @@ def compare(
         A structure's tables are integrated out under `prior`; a Network's are taken as given.
     data : Cases, DataFrame or path
         The cases; also a Dask DataFrame or a folder of Parquet files.
-    prior : BDeu, K2, BDe or Regression, optional
+    prior : BDeu, K2, BDe, Regression or BGe, optional
         The prior over local models; BDeu(1) by default.
     structure_prior : dict of name to float, or StructurePrior, optional
         The candidates' prior weights; even by default.

@@ -38,7 +38,7 @@ def search(
     ----------
     data : Cases, DataFrame or path
         The cases.
-    prior : BDeu, K2, BDe or Regression, optional
+    prior : BDeu, K2, BDe, Regression or BGe, optional
         The prior over local models; BDeu(1) by default. For real tables, use Regression().
     constraints : Constraints, optional
         What every structure must meet.
@@ -105,7 +105,7 @@ def fit(
         Columns that it does not mention are isolated variables.
     data : Cases, DataFrame or path
         The cases; also a Dask DataFrame or a folder of Parquet files.
-    prior : BDeu, K2, BDe or Regression, optional
+    prior : BDeu, K2, BDe, Regression or BGe, optional
         The prior over local models; BDeu(1) by default. For real tables, use Regression().
     seed : int
         For the sampler, and for every later question that is given no seed.
@@ -151,7 +151,7 @@ def learn(
     ----------
     data : Cases, DataFrame or path
         The cases.
-    prior : BDeu, K2, BDe or Regression, optional
+    prior : BDeu, K2, BDe, Regression or BGe, optional
         The prior over local models; BDeu(1) by default. For real tables, use Regression().
     constraints : Constraints, optional
         What every structure must meet.

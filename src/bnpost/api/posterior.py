@@ -26,6 +26,7 @@ from bnpost.families.state import PosteriorState
 from bnpost.families.tables import parameters
 from bnpost.io.cases import more_cases
 from bnpost.learning import revision, tabulated
+from bnpost.learning.coefficients import coefficients
 from bnpost.learning.networks import DrawnPosterior
 from bnpost.results.check import Check
 from bnpost.results.conditions import labels, product
@@ -194,6 +195,30 @@ class Posterior(Questions, Features):
             index=product([labels(each.states, each.name) for each in family]),
         )
 
+    def coefficients(self, *, level: float = 0.95) -> pd.DataFrame:
+        """Return each variable's linear regression in the best structure, under `BGe`.
+
+        A slope is the change in the variable for one unit of a parent, with its other parents
+        held still. The intervals leave out the doubt about the structure; those of `effect` do not.
+
+        Parameters
+        ----------
+        level : float
+            The probability that each equal-tailed interval holds.
+
+        Returns
+        -------
+        DataFrame
+            `mean`, `lower` and `upper` in the columns' own units, indexed by (variable, term). The
+            terms are "(intercept)", each parent, and "(sd)" for the noise.
+        """
+        if self._drawn is None or not self.prior.linear:
+            raise BnpostError(
+                f"Only bp.BGe() has coefficients, and the prior here is bp.{self.prior.kind}. "
+                "Use effect, curve or table."
+            )
+        return coefficients(self._drawn, arguments.fraction("level", level))
+
     def select(self, k: int = 1) -> "Posterior":
         """Treat the `k` most probable structures as all that there are.
 
@@ -221,7 +246,7 @@ class Posterior(Questions, Features):
         ----------
         ess : list of float
             The sizes to try. Under `Regression`, the size k divides the prior scale of every
-            link by √k.
+            link by √k. Under `BGe`, it stands for α_μ = k and α_w = n + 1 + k.
         """
         return sensitivity(self._state, ess)
 

@@ -8,6 +8,7 @@ from bnpost.api.network import Network
 from bnpost.core import arguments
 from bnpost.core.errors import BnpostError
 from bnpost.core.model import Model
+from bnpost.families.gaussian.prior import BGe
 from bnpost.families.protocol import Prior
 from bnpost.families.regression.prior import Regression
 from bnpost.families.tables.priors import K2, BDeu, NetworkPrior
@@ -58,7 +59,7 @@ def _refuse_zeros(model: Model) -> None:
             )
 
 
-PRIORS: tuple[type[Prior], ...] = (BDeu, K2, BDe, Regression)
+PRIORS: tuple[type[Prior], ...] = (BDeu, K2, BDe, Regression, BGe)
 
 
 def as_prior(prior: object) -> Prior:
@@ -67,7 +68,7 @@ def as_prior(prior: object) -> Prior:
         return BDeu(1)
     if not isinstance(prior, Prior):
         raise BnpostError(
-            f"prior must be bp.BDeu(ess), bp.K2(), bp.BDe(network, ess) or bp.Regression(), "
-            f"not {prior!r}."
+            "prior must be bp.BDeu(ess), bp.K2(), bp.BDe(network, ess), bp.Regression() or "
+            f"bp.BGe(), not {prior!r}."
         )
     return prior

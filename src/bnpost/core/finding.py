@@ -9,6 +9,7 @@ import pandas as pd
 from bnpost.core.arrays import Bools, Floats
 from bnpost.core.domain import Variable
 from bnpost.core.errors import BnpostError
+from bnpost.core.numbers import boundaries, nearest
 from bnpost.core.support import Support
 
 _Range = tuple[float, float, bool, bool]  # the ends, and whether each is closed
@@ -81,6 +82,14 @@ class Finding:
         if support.measured:
             return self.holds(support.knots, support.state)
         return np.asarray(self.states()[support.state])
+
+    def stretches(self) -> tuple[Floats, Bools]:
+        """Cut the line at the ends of bands and ranges, and mark the stretches that meet it."""
+        ends = [end for each in self.ranges for end in each[:2] if np.isfinite(end)]
+        edges = np.union1d(boundaries(self.variable), ends)
+        outer = 2 * np.abs(edges).max(initial=0.0) + 1
+        inside = (np.append(-outer, edges) + np.append(edges, outer)) / 2
+        return edges, self.holds(inside, nearest(self.variable, inside))
 
     def states(self) -> Bools:
         """Mark the states that meet the finding, or refuse a range that splits a bin."""

@@ -97,6 +97,14 @@ def nearest(variable: Variable, values: Floats) -> Codes:
     return order[np.searchsorted(halves[:-1] + halves[1:], values)]
 
 
+def boundaries(variable: Variable) -> Floats:
+    """Return the rising numbers at which `nearest` passes from one state to the next."""
+    if variable.bins:
+        return np.array(variable.bins.cuts, dtype=np.float64)
+    halves = np.sort(np.array(variable.states, dtype=np.float64)) / 2
+    return np.asarray(halves[:-1] + halves[1:])
+
+
 def beyond_codes(domain: Domain, codes: Codes, raw: RawColumns) -> RawColumns:
     """Keep only the columns that say more than the codes do."""
     return {

@@ -82,6 +82,11 @@ class Support:
         truths = variable.states == (False, True)
         return variable.numeric or (variable.ordered and not variable.missing_as_state) or truths
 
+    @property
+    def extremes(self) -> Floats:
+        """The positions of the cases' least and greatest value."""
+        return np.array([0.0, len(self.knots) - 1])
+
     @cached_property
     def cell_mass(self) -> Floats:
         """The mass of each cell."""
@@ -121,6 +126,11 @@ class Support:
         widths = (np.append(gaps[0], gaps) + np.append(gaps, gaps[-1])) / 2
         spread = np.sqrt(self.mass @ (self.knots - self.mass @ self.knots) ** 2)
         return np.asarray(np.log(spread / np.bincount(self.cell, widths))[self.cell])
+
+    @cached_property
+    def log_widths(self) -> Floats:
+        """For each cell, what turns a conditional's `log_density` into its log probability."""
+        return np.zeros(self.size)
 
     def average(self, by_knot: Floats | Bools) -> Floats:
         """Return each cell's mean of a function of the knots."""

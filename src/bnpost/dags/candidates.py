@@ -72,7 +72,7 @@ class CandidateParentSets:
 
     def scoring_work(self, indices: Ints, columns: int) -> Floats:
         """Return the seconds to count each family's cells against so many states, by formula."""
-        weights = self.local.scorer.cases.weights
+        weights = self.local.scorer.row_weights
         cells = self.local.rows(np.column_stack([self.parents[indices], self.children[indices]]))
         words = len(weights) / 64 + len(np.unique(weights))
         counted = 4 * np.minimum(cells, len(weights)) + np.minimum(cells * words, len(weights)) / 2

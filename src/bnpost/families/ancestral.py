@@ -111,7 +111,7 @@ def distribution(network: DrawnNetwork, given: Given, target: int, uniforms: Flo
         logs += share.reshape(-1, 1, 1, 1)
     elif not given.unseen(others):
         values = {target: support.centres.reshape(1, 1, -1)}
-        cells = _extend(network, given, variables, iter(()), values) + share
+        cells = _extend(network, given, variables, iter(()), values) + share + support.log_widths
         logs = cells.transpose(2, 0, 1)[..., np.newaxis]
     else:
         found = weighted(network, given, variables, uniforms)

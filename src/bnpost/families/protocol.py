@@ -39,6 +39,11 @@ class Score(ABC):
         return (1,) * len(self.cases.domain)
 
     @property
+    def row_weights(self) -> Floats:
+        """The weights of the rows that scoring a family goes over, for estimates of its work."""
+        return self.cases.weights
+
+    @property
     def spent(self) -> float:
         """The share of its budget of work that is used. Learners ask for less as it nears 1."""
         return 0.0
@@ -207,6 +212,9 @@ class Prior(ABC):
     # Whether its local models are Dirichlet tables. Those have counts for sufficient statistics,
     # and questions about them are answered by elimination.
     tabular: ClassVar[bool] = False
+    # Whether its networks are multivariate normal. Means and a scatter matrix then suffice for
+    # the cases, and questions are answered by conditioning.
+    linear: ClassVar[bool] = False
     # Whether the shape of a curve can favour one of two graphs that state the same independences.
     shape_sensitive: ClassVar[bool] = False
     # Whether intervals are widened by how far its answers lie from the counted cases.

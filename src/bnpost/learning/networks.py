@@ -14,12 +14,15 @@ from bnpost.core.arrays import Floats, Ints
 from bnpost.core.graph import Dag, Family
 from bnpost.core.mixture import Mixture
 from bnpost.families.ancestral import DrawnNetwork
+from bnpost.families.gaussian.joint import Joint
 from bnpost.families.protocol import Conditional, Observations, SampledModels
 from bnpost.families.state import PosteriorState
 from bnpost.learning import chained, model_error
 
 GRAPHS = 64
 DRAWS = 4  # of the parameters, for each graph
+# Where networks are multivariate normal: the most draws, and graphs × variables.
+_LINEAR_DRAWS, _FAMILIES = 4096, 30_000
 _FEWEST_GRAPHS = 4
 _SECONDS = 14.0  # estimated, of one core, for the fits
 
@@ -62,6 +65,13 @@ class DrawnPosterior:
         return self.networks if causal is None else self._draw(causal)
 
     @cached_property
+    def joint(self) -> Joint:
+        """Many more draws, as multivariate normals, if the prior is linear."""
+        graphs = 2 ** int(np.log2(np.clip(_FAMILIES / len(self.state.domain), GRAPHS, 512)))
+        draws = min(_LINEAR_DRAWS // graphs, 16)
+        return Joint.of(self._draw(self.state.learned.mixture, graphs, draws))
+
+    @cached_property
     def model_error(self) -> float:
         """The standard deviation of the model's own error, in units of a target's spread."""
         if not self.state.setup.prior.allows_for_error:
@@ -75,17 +85,19 @@ class DrawnPosterior:
         vars(fewer).update(networks=self.networks[:count], model_error=self.model_error)
         return fewer
 
-    def _draw(self, mixture: Mixture) -> tuple[DrawnNetwork, ...]:
+    def _draw(
+        self, mixture: Mixture, graphs: int = GRAPHS, draws: int = DRAWS
+    ) -> tuple[DrawnNetwork, ...]:
         seed = self.state.setup.seed
         rng = np.random.default_rng([seed, 4])
-        dags = [mixture.dag(member) for member in rng.permutation(mixture.evenly(GRAPHS))]
+        dags = [mixture.dag(member) for member in rng.permutation(mixture.evenly(graphs))]
         choices = self._affordable([(dag, k % len(self.versions)) for k, dag in enumerate(dags)])
         users: dict[tuple[int, Family], list[int]] = defaultdict(list)
         for k, (dag, version) in enumerate(choices):
             for family in enumerate(dag.parents):
                 users[version, family].append(k)
         jobs = [
-            (self.versions[version], family, len(each), [seed, 5, job])
+            (self.versions[version], family, len(each), draws, [seed, 5, job])
             for job, ((version, family), each) in enumerate(users.items())
         ]
         with progress.task("Drawing parameters"), parallel.single_threaded_blas():
@@ -97,7 +109,7 @@ class DrawnPosterior:
         }
         supports = self.observed.supports
         return tuple(
-            DrawnNetwork(dag, tuple(found[k, v] for v in range(len(dag))), supports, DRAWS)
+            DrawnNetwork(dag, tuple(found[k, v] for v in range(len(dag))), supports, draws)
             for k, (dag, _) in enumerate(choices)
         )
 
@@ -115,10 +127,10 @@ class DrawnPosterior:
 
 
 def _conditionals(
-    models: SampledModels, family: Family, count: int, seed: list[int]
+    models: SampledModels, family: Family, count: int, draws: int, seed: list[int]
 ) -> list[Conditional]:
-    drawn = models.posterior(*family).draws(count * DRAWS, np.random.default_rng(seed))
-    return [drawn.take(each) for each in np.arange(count * DRAWS).reshape(count, DRAWS)]
+    drawn = models.posterior(*family).draws(count * draws, np.random.default_rng(seed))
+    return [drawn.take(each) for each in np.arange(count * draws).reshape(count, draws)]
 
 
 def for_each(

@@ -9,6 +9,7 @@ from bnpost.core.errors import BnpostError
 from bnpost.core.mixture import Ensemble
 from bnpost.core.model import Model
 from bnpost.learning.networks import DrawnPosterior
+from bnpost.queries.by_conditioning import Conditioning
 from bnpost.queries.by_elimination import Elimination
 from bnpost.queries.by_sampling import Sampling
 from bnpost.queries.question import MAX_ANSWER_CELLS, Engine
@@ -53,5 +54,6 @@ class Answerer:
             self._cases,
         )
         if self._drawn is not None:
-            return Sampling(*terms, self._drawn)
+            linear = self._drawn.state.setup.prior.linear
+            return (Conditioning if linear else Sampling)(*terms, self._drawn)
         return Elimination(*terms, self._ensemble, self._model)

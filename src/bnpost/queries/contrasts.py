@@ -26,8 +26,7 @@ def effect(question: Engine, target: int, cause: int, baseline: object, to: obje
     defaults: list[object] = list(variable.states)
     if many:
         low, high = support.quantile(np.array([0.25, 0.75]))
-        ends = [low, high] if low < high else [0, len(support.knots) - 1]
-        defaults = _values(support, np.array(ends))
+        defaults = _values(support, np.array([low, high]) if low < high else support.extremes)
     base = _setting(support, defaults[0] if baseline is None else baseline, measured, "baseline")
     if to is None:
         wanted = defaults[1:] if many else defaults
@@ -65,7 +64,7 @@ def curve(question: Engine, target: int, along: int, at: object, causal: bool) -
     support, measured = _varied(question, target, along, "variable of the curve"), question.measured
     if at is None and measured and support.measured and not support.discrete:
         low, high = support.value(support.quantile(np.array([0.01, 0.99])))
-        low, high = (low, high) if low < high else support.knots[[0, -1]]
+        low, high = (low, high) if low < high else support.value(support.extremes)
         grid = np.linspace(low, high, _POINTS)
         at = _values(support, np.unique(np.rint(support.position(grid))))
     elif at is None:

@@ -1,7 +1,7 @@
 """One question on its way from the caller's arguments to an answer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar, NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bnpost.core import arguments
-from bnpost.core.arrays import Floats
+from bnpost.core.arrays import Floats, Ints
 from bnpost.core.cases import Cases, Rows
 from bnpost.core.domain import Domain
 from bnpost.core.errors import BnpostError
@@ -24,6 +24,7 @@ from bnpost.results.estimate import Distribution, bounds
 from bnpost.results.imputation import Imputation
 
 MAX_ANSWER_CELLS = 2**26
+_ROWS = 1024  # whose quantiles are found at once
 
 CAUSAL_NOTE = (
     "This reads the edges as causes, and assumes that no common cause of two variables is hidden."
@@ -175,6 +176,14 @@ class Engine(Question, ABC):
     @abstractmethod
     def predictive(self, rows: Rows, target: int) -> Floats:
         """Return the probability of each cell of the target's support, indexed [cell, row]."""
+
+    def by_row(self, rows: Rows, target: int) -> Iterator[tuple[Ints, Distribution]]:
+        """Give the places of each block of rows, and the target's distribution in them."""
+        shares = self.predictive(rows, target)
+        for start in range(0, shares.shape[1], _ROWS):
+            some = shares[:, start : start + _ROWS]
+            found = Distribution(self.support(target), some, some[:, np.newaxis])
+            yield start + np.arange(some.shape[1]), found
 
     @abstractmethod
     def log_probability(self, rows: Rows) -> "pd.Series[float]":

@@ -118,7 +118,7 @@ class Answer(Conditions, Shown):
         finding = Finding.of(found.support.variable, values, measured=False)
         if finding.code is not None and found.support.variable.bins:
             Finding.of(found.support.variable, [values], measured=False)  # refuses a lone number
-        value, draws = found.expectation(finding.knots(found.support))
+        value, draws = found.share(finding)
         return self._estimate(np.minimum(value, 1.0), np.minimum(draws, 1.0))
 
     def quantile(self, share: float) -> float:

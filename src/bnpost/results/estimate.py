@@ -8,6 +8,7 @@ import pandas as pd
 
 from bnpost.core.arrays import Floats
 from bnpost.core.errors import BnpostError
+from bnpost.core.finding import Finding
 from bnpost.core.support import Support
 
 
@@ -77,6 +78,10 @@ class Distribution:
     def expectation(self, by_knot: Any) -> tuple[Floats, Floats]:
         """Return the mean of a function of the knots, and its draws."""
         return self._weighted(self.support.average(by_knot))
+
+    def share(self, finding: Finding) -> tuple[Floats, Floats]:
+        """Return the probability that the variable meets a finding, and its draws."""
+        return self.expectation(finding.knots(self.support))
 
     def mean(self) -> tuple[Floats, Floats]:
         """Return the mean, and its draws."""

@@ -40,7 +40,7 @@ def cost(scorer: Score, space: DagPrior) -> Cost:
 
 def optimum_cost(scorer: Score, space: DagPrior) -> Cost:
     """Estimate what the proof of the best structure needs."""
-    size, rows = len(space), len(scorer.cases.weights)
+    size, rows = len(space), len(scorer.row_weights)
     if size > _HOPELESS:
         return Cost(math.inf, math.inf)
     if size <= MAX_VARIABLES:
