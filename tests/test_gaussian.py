@@ -288,3 +288,48 @@ def test_missing_cells_are_filled_without_bias_and_survive_a_file(tmp_path):
     again = bp.load_posterior(post.save(tmp_path / "post.bnpost"))
     assert again.prior == post.prior
     assert again.query("c", given={"a": 3}).mean.value == post.query("c", given={"a": 3}).mean.value
+
+
+def test_a_curve_across_bands_is_a_query_in_each(fitted):
+    bands = fitted.states["d"]
+    expected = [fitted.query("a", given={"d": band}).mean.value for band in bands]
+    found = fitted.curve("a", along="d", at=bands).table["mean"]
+    assert found.tolist() == pytest.approx(expected, abs=0.05)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    pytest.importorskip("dask.dataframe")
+    frame = table(700).assign(a=lambda f: f["a"] + 1e9, same=0.1)
+    (tmp_path / "parts").mkdir()
+    for k, part in enumerate([frame[:0], frame[:1], frame[1:300], frame[300:]]):
+        part.to_parquet(tmp_path / "parts" / f"{k}.parquet")
+    return tmp_path / "parts", frame
+
+
+def test_partitions_give_the_evidence_and_the_posterior_of_the_whole(folder, tmp_path):
+    (path, frame), prior = folder, bp.BGe()
+    whole = bp.log_evidence(EDGES, frame, prior=prior)
+    assert bp.log_evidence(EDGES, path, prior=prior) == pytest.approx(whole, abs=1e-4)
+    assert bp.search(path, prior=prior).edges == bp.search(frame, prior=prior).edges
+    summed, held = (bp.learn(data, prior=prior) for data in folder)
+    assert summed.edge_probabilities().to_numpy() == pytest.approx(
+        held.edge_probabilities().to_numpy(), abs=1e-5
+    )
+    again = bp.load_posterior(bp.fit(EDGES, path, prior=prior).save(tmp_path / "post.bnpost"))
+    assert (again.cases, again.n, summed.cases) == (None, 700, None)
+    answer = again.query("b", given={"d": 11.5})
+    expected = bp.fit(EDGES, frame, prior=prior).query("b", given={"d": 11.5}).mean.value
+    assert (answer.matching, answer.mean.value) == (None, pytest.approx(expected))
+    assert again.table("a")["count"].isna().all()
+    more = again.update(frame[:50])
+    assert (more.cases, more.n) == (None, 750)
+    whole = bp.log_evidence(EDGES, pd.concat([frame, frame[:50]]), prior=prior)
+    assert more.log_evidence == pytest.approx(whole, abs=1e-4)
+
+
+@pytest.mark.parametrize(("cell", "message"), [("x", "labels in 'e'"), (np.nan, "'e' are missing")])
+def test_partitions_must_hold_numbers(cell, message):
+    frame = pytest.importorskip("dask.dataframe").from_pandas(table(30).assign(e=cell), 2)
+    with pytest.raises(bp.BnpostError, match=message):
+        bp.learn(frame, prior=bp.BGe())

@@ -18,7 +18,7 @@ from bnpost.core.graph import Dag
 from bnpost.core.knowledge import Constraints, StructurePrior
 from bnpost.dags.knowledge import space
 from bnpost.families.protocol import Prior
-from bnpost.io.cases import as_cases, refuse_mismatch, refuse_partitions
+from bnpost.io.cases import as_cases, cases_for, refuse_mismatch, refuse_partitions
 from bnpost.learning import evidence
 from bnpost.learning.fitting import SHAPE_NOTE
 
@@ -120,6 +120,8 @@ def _evidences(
     seed = arguments.whole("seed", seed)
     networks = [model._model for model in models if isinstance(model, Network)]
     states = prior.declared() or (networks[0].domain if networks else None)
+    if prior.linear and not networks and partitions.is_partitioned(data):
+        data = cases_for(data, prior)
     refuse_partitions(data, prior)
     if partitions.is_partitioned(data) and not networks:
         counted = partitions.count_families(data, list(models), states)

@@ -68,7 +68,8 @@ class Source:
         bool | None, _reading("How to read 01/02/2024.", None, "--day-first/--month-first")
     ] = None
     prior: Annotated[
-        str | None, _prior("regression, bdeu, k2, or a network file for BDe.", "PRIOR", "--prior")
+        str | None,
+        _prior("regression, bge, bdeu, k2, or a network file for BDe.", "PRIOR", "--prior"),
     ] = None
     ess: Annotated[float | None, _prior("How many cases the prior is worth (1).", "N")] = None
     smooth: Annotated[float | None, _prior("Smooth a prior network's zeros.", "SHARE")] = None

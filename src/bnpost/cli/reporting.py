@@ -84,11 +84,11 @@ def report(
 
 
 def _model_used(post: bp.Posterior, source: Source) -> str:
-    other = "regression" if post.prior.tabular else "bdeu"
+    other = "regression" if post.prior.tabular or post.prior.linear else "bdeu"
     again = "" if sources.is_table(source) else " to the table of cases"
-    used = (
-        f"tables, under the prior {post.prior.describe()}" if post.prior.tabular else "regression"
-    )
+    used = "linear-Gaussian" if post.prior.linear else "regression"
+    if post.prior.tabular:
+        used = f"tables, under the prior {post.prior.describe()}"
     return f"The model is {used}. For the other kind, give --prior {other}{again}."
 
 

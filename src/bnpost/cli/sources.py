@@ -179,10 +179,13 @@ def _prior(source: Source) -> Prior:
     if name.lower() == "regression":
         _refuse(source, ["ess"], "regression has no equivalent sample size")
         return bp.Regression()
+    if name.lower() == "bge":
+        _refuse(source, ["ess"], "BGe has no equivalent sample size")
+        return bp.BGe()
     if name.lower() == "k2":
         _refuse(source, ["ess"], "K2 has no equivalent sample size")
         return bp.K2()
-    raise BnpostError(f"--prior takes regression, bdeu, k2 or a network file, not {name!r}.")
+    raise BnpostError(f"--prior takes regression, bge, bdeu, k2 or a network file, not {name!r}.")
 
 
 def _graph(flag: str, texts: list[str]) -> list[tuple[str, str]]:

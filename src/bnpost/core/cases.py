@@ -47,6 +47,8 @@ class Cases:
     raw: Raw | None = None
     # The sum of the survey weights as they were given; None without any.
     weight_total: float | None = None
+    # Whether the rows only stand in for the real ones, whose means and scatter matrix they share.
+    made_up: bool = False
 
     def __post_init__(self) -> None:
         for array in (self.codes, self.weights, self.intervened):
@@ -233,6 +235,7 @@ def joined(first: Cases, second: Cases) -> Cases:
         hidden=first.hidden,
         remarks=(*notes, *weight_notes(cases.n, total)),
         reading=first.reading,
+        made_up=first.made_up or second.made_up,
         weight_total=total,
     )
 

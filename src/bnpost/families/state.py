@@ -83,3 +83,10 @@ class PosteriorState:
     cases: Cases | None
     setup: Setup
     learned: Learned
+    # Where a linear prior's cases were never held: made-up ones with the same statistics.
+    stand_in: Cases | None = None
+
+    @property
+    def source(self) -> Cases | None:
+        """What the posterior can be learned from again."""
+        return self.stand_in if self.cases is None else self.cases

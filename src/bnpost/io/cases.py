@@ -8,6 +8,7 @@ from bnpost.core.domain import Domain, State, Variable
 from bnpost.core.errors import BnpostError, listing, warn
 from bnpost.core.reading import Reading
 from bnpost.families.protocol import Prior
+from bnpost.io.partitions.moments import summed
 from bnpost.io.partitions.reading import gather, gather_later
 from bnpost.io.partitions.source import Partitions, is_partitioned
 from bnpost.io.tables import batches, recoding
@@ -210,6 +211,8 @@ def _announced(cases: Cases, binned: bool = True) -> Cases:
 
 def cases_for(data: object, prior: Prior) -> Cases:
     """Read the cases in the states of the prior's network, if it has one."""
+    if prior.linear and is_partitioned(data):
+        return _announced(summed(Partitions(data)), binned=False)
     refuse_partitions(data, prior)
     cases = as_cases(data, prior.declared(), binned=prior.tabular)
     refuse_mismatch(prior.declared(), cases.domain, "The prior network")

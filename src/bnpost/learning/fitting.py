@@ -53,7 +53,8 @@ def fit_posterior(cases: Cases, setup: Setup) -> PosteriorState:
         learned = replace(learned, log_total=float(learned.ranking.log_evidence[0]))
     notes = (*learned.notes, *space.notes, *_selection_notes(setup), *cases.notes)
     learned = replace(learned, notes=tuple(dict.fromkeys(notes)))
-    return PosteriorState(cases.domain, cases.n, cases, setup, learned)
+    held, stand_in = (None, cases) if cases.made_up else (cases, None)
+    return PosteriorState(cases.domain, cases.n, held, setup, learned, stand_in)
 
 
 def fit_counts(

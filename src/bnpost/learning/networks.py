@@ -38,8 +38,8 @@ class DrawnPosterior:
     @cached_property
     def models(self) -> SampledModels:
         """The local models, on the cases as they were given."""
-        assert self.state.cases is not None
-        return self.state.setup.prior.sampled_models(self.state.cases)
+        assert self.state.source is not None
+        return self.state.setup.prior.sampled_models(self.state.source)
 
     @cached_property
     def versions(self) -> list[SampledModels]:

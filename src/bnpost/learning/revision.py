@@ -14,15 +14,15 @@ from bnpost.learning.fitting import fit_counts, fit_posterior
 
 def template(state: PosteriorState) -> Cases:
     """Return cases that show how a later batch is to be read."""
-    if state.cases is not None:
-        return state.cases
+    if state.source is not None:
+        return state.source
     return distinct(state.domain, np.zeros((0, len(state.domain)), np.int16))
 
 
 def updated(state: PosteriorState, more: Cases) -> PosteriorState:
     """Learn from the old cases and the new."""
-    if state.cases is not None:
-        return fit_posterior(joined(state.cases, more), state.setup)
+    if state.source is not None:
+        return fit_posterior(joined(state.source, more), state.setup)
     if not more.complete:
         raise BnpostError(
             "This posterior holds counts and no rows, so it can only be updated by complete cases."
@@ -38,11 +38,11 @@ def updated(state: PosteriorState, more: Cases) -> PosteriorState:
 def selected(state: PosteriorState, most: int) -> PosteriorState:
     """Keep the leading structures."""
     ranking = state.learned.ranking
-    if state.cases is None or len(state.setup.candidates or ()) == 1:
+    if state.source is None or len(state.setup.candidates or ()) == 1:
         return state
     if most > len(ranking.dags) and ranking.probability.sum() < 0.99:
         warn(f"Only {len(ranking.dags):,} structures are ranked; all of them are selected.")
-    chosen = fit_posterior(state.cases, replace(state.setup, candidates=ranking.dags[:most]))
+    chosen = fit_posterior(state.source, replace(state.setup, candidates=ranking.dags[:most]))
     if state.learned.method == "exact":
         return chosen
     note = "The structures were selected from those that a search or a sampler met."
@@ -52,8 +52,8 @@ def selected(state: PosteriorState, most: int) -> PosteriorState:
 def reweighted(state: PosteriorState, ess: float) -> PosteriorState:
     """Learn again with another equivalent sample size."""
     other = state.setup.prior.resized(ess)
-    if state.cases is None or state.setup.method == "given":
+    if state.source is None or state.setup.method == "given":
         raise BnpostError("The structure was given, so no edge can move. Use bp.learn.")
     if other == state.setup.prior:
         return state
-    return fit_posterior(state.cases, replace(state.setup, prior=other))
+    return fit_posterior(state.source, replace(state.setup, prior=other))

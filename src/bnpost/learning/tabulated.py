@@ -25,7 +25,7 @@ _WORK = 2**21  # cells × draws
 class Tabulated:
     """One variable's table in the best structure, under each of some draws."""
 
-    counts: Floats  # of the cases that show the whole family
+    counts: Floats  # of the cases that show the whole family; NaN if they are not held
     draws: Floats  # [draw, *parents, child]
 
     @classmethod
@@ -39,8 +39,9 @@ class Tabulated:
         with parallel.single_threaded_blas():
             fits = [version.posterior(child, parents) for version in versions]
             tables = [fits[k % len(fits)].draws(4, rng).as_table() for k in range(lots)]
-        assert state.cases is not None
-        return cls(count(state.cases, child, parents), np.concatenate(tables))
+        unknown = np.full(tables[0].shape[1:], np.nan)
+        counts = unknown if state.cases is None else count(state.cases, child, parents)
+        return cls(counts, np.concatenate(tables))
 
     def mean(self) -> Floats:
         """Return the posterior mean of each cell."""

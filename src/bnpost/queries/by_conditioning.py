@@ -23,7 +23,7 @@ from bnpost.results.estimate import Distribution
 from bnpost.results.normals import NormalDistribution, Normals
 
 _ROUGH = 1000  # with fewer draws than this, an answer says so
-_SAMPLES, _FEWEST_SAMPLES = 256, 32  # in each draw, of findings that are ranges
+_SAMPLES, _FEWEST_SAMPLES = 256, 64  # in each draw, of findings that are ranges
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,15 +45,22 @@ class Conditioning(Sampling):
         return {name: found[name] for name in self.domain.states()}
 
     def sweep(self, target: int, v: int, settings: Sequence[Finding], *, causal: bool) -> Sweep:
-        """Answer at each value of a variable, with the same draws."""
+        """Answer at each value or band of a variable, with the same draws."""
         role = "do" if causal else "given"
         rows = [
             replace(self.stated, **{role: getattr(self.stated, role) | {v: each}})
             for each in settings
         ]
-        if not all(_suits(row, [target]) for row in rows) or any(s.value is None for s in settings):
+        banded = {each.value is None for each in settings}
+        if len(banded) > 1 or not all(_suits(row, [target]) for row in rows):
             return super().sweep(target, v, settings, causal=causal)
-        found, notes = self._conditioned(rows, [target])
+        lots = [[row] for row in rows] if any(banded) else [rows]
+        parts, remarks = zip(
+            *(self._conditioned(lot, [target], len(rows)) for lot in lots), strict=True
+        )
+        means, sds, logs = zip(*parts, strict=True)
+        found = Conditioned(np.concatenate(means, -1), sds[0], np.concatenate(logs, -1))
+        notes = dict.fromkeys(note for each in remarks for note in each)
         mixture, no_path = self.posterior.state.learned.mixture, 0.0
         if causal:
             no_path = features.no_path(mixture, v, target, rows[0].do)
@@ -83,7 +90,7 @@ class Conditioning(Sampling):
     def _answers(self, targets: Sequence[int]) -> list[Answer]:
         if not targets:
             return []
-        found, notes = self._conditioned([self.stated], targets)
+        found, notes = self._conditioned([self.stated], targets, len(targets))
         found = Conditioned(found.means[..., 0], found.sds, found.log_weights[..., 0])
         return [
             self.answer([v], self._distribution(v, weighed(found, k)), None, notes)
@@ -96,9 +103,9 @@ class Conditioning(Sampling):
         return NormalDistribution.of(self.support(target), normals, picks)
 
     def _conditioned(
-        self, rows: Sequence[Statement], targets: Sequence[int]
+        self, rows: Sequence[Statement], targets: Sequence[int], answers: int
     ) -> tuple[Conditioned, tuple[str, ...]]:
-        """Condition on statements that differ only in their values."""
+        """Condition on statements that differ only in their values, for so many `answers`."""
         values, first = np.full((len(self.domain), len(rows)), np.nan), rows[0]
         for k, row in enumerate(rows):
             self.positions(row.only({v for v in {*row.given, *row.soft} if _twice(row, v)}))
@@ -107,12 +114,11 @@ class Conditioning(Sampling):
         ranged = sorted(v for v in {*first.given, *first.soft} if np.isnan(values[v, 0]))
         ranges = {v: _steps(first, v) for v in ranged}
         cut = np.isin(np.arange(len(values)), list(first.do))
-        joint, answers = self.posterior.joint, len(targets) * len(rows)
-        samples = 1
+        joint, samples = self.posterior.joint, 1
         if ranges:
             samples = 2 ** int(np.log2(max(_SAMPLES / answers**0.5, _FEWEST_SAMPLES)))
         each = joint.seconds(len(targets), len({*first.given, *first.do, *ranged}), len(rows))
-        each += 1e-6 * samples * len(rows) * len(ranges) + 2e-7 * samples * answers
+        each += 2e-7 * samples * answers * (1 + 2 * len(ranges) / len(targets))
         draws = affordable(self, each)
         notes = [*self.remarks]
         if draws < min(_ROUGH, self.draws):

@@ -28,7 +28,8 @@ _WORST = 8
 
 def subtitle(state: PosteriorState) -> str:
     """Say what kind of model this is, and what it was learned from."""
-    kind = "tables" if state.setup.prior.tabular else "regressions"
+    prior = state.setup.prior
+    kind = "tables" if prior.tabular else "linear " * prior.linear + "regressions"
     cases = counted(round(state.n, 1), "case")
     if state.cases is not None and state.cases.weight_total is not None:
         cases = f"weighted cases that are worth {state.n:,.0f}"
@@ -165,7 +166,7 @@ def settings(words: Words, state: PosteriorState) -> dict[str, str]:
     }
     other = "regressions, give --prior regression"
     facts["The other model"] = (
-        f"for {other if setup.prior.tabular else 'tables, give --prior bdeu'}"
+        f"for {other if setup.prior.tabular or setup.prior.linear else 'tables, give --prior bdeu'}"
     )
     if state.learned.method != "given":
         facts["Prior over structures"] = _structure_prior(words, setup.structure_prior)

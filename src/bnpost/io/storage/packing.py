@@ -23,7 +23,7 @@ def posterior(state: PosteriorState) -> Tree:
     return {
         "variables": _variables(state.domain),
         "n": state.n,
-        "cases": None if state.cases is None else _cases(state.cases),
+        "cases": None if state.source is None else _cases(state.source),
         "setup": _setup(state.setup),
         "learned": _learned(state.learned),
     }
@@ -62,6 +62,7 @@ def _cases(cases: Cases) -> Tree:
         "reading": asdict(cases.reading),
         "raw": None if cases.raw is None else vars(cases.raw.canonical()),
         "weight_total": cases.weight_total,
+        "made_up": cases.made_up,
     }
 
 

@@ -46,6 +46,9 @@ def posterior(entry: Entry, priors: Priors) -> PosteriorState:
         entry.require(
             cases is not None and _is_completed(cases, learned), "lacks some of its cases"
         )
+    if cases is not None and cases.made_up:
+        entry.require(setup.prior.linear, "lacks its cases")
+        return PosteriorState(domain, n, None, setup, learned, cases)
     return PosteriorState(domain, n, cases, setup, learned)
 
 
@@ -101,7 +104,9 @@ def _cases(entry: Entry, domain: Domain) -> Cases:
     entry.get("weight_total").require(total is None or 0 < total < math.inf, "is out of range")
     cases = Cases(domain, codes, weights, intervened, hidden, notes, _reading(entry["reading"]))
     raw = entry.get("raw").maybe(lambda stored: _raw(stored, cases))
-    return replace(cases, raw=raw, weight_total=total)
+    return replace(
+        cases, raw=raw, weight_total=total, made_up=entry.get("made_up", False).of_type(bool)
+    )
 
 
 def _raw(entry: Entry, cases: Cases) -> Raw:
