@@ -9,6 +9,7 @@ from bnpost.core import arguments
 from bnpost.core.arrays import Bools, Floats
 from bnpost.core.errors import BnpostError, warn
 from bnpost.core.knowledge import StructurePrior
+from bnpost.core.timeline import lags_of, reported, transitions
 from bnpost.dags import features
 from bnpost.dags.knowledge import space
 from bnpost.families.state import PosteriorState
@@ -54,9 +55,8 @@ class Features:
             The row is the ancestor and the column the descendant.
         """
         learned = self._state.learned
-        return self._square(
-            features.paths(learned.causal or learned.mixture), "ancestor", "descendant"
-        )
+        mixture = transitions(self._state.domain, learned.causal or learned.mixture)
+        return self._square(features.paths(mixture), "ancestor", "descendant")
 
     def blanket_probabilities(self) -> pd.DataFrame:
         """Return the probability that one variable is in another's Markov blanket.
@@ -69,7 +69,9 @@ class Features:
         DataFrame
             Symmetric, with a row and a column per variable.
         """
-        return self._square(features.blankets(self._state.learned.mixture))
+        domain = self._state.domain
+        shares = features.blankets(transitions(domain, self._state.learned.mixture))
+        return self._square(shares * ~np.outer(lags_of(domain) > 0, lags_of(domain) > 0))
 
     def edges(self, *, threshold: float = 0.05) -> pd.DataFrame:
         """List the likely edges, the most probable first.
@@ -92,7 +94,7 @@ class Features:
         if arguments.non_negative("threshold", threshold) > 1:
             raise BnpostError(f"threshold must lie between 0 and 1, not {threshold!r}.")
         learned = self._state.learned
-        edges, best = learned.edges, learned.ranking.dags[0].matrix()
+        edges, best = learned.edges, reported(self._state.domain, learned.ranking.dags[0]).matrix()
         listed = best | ((edges >= threshold) & (edges > 0))
         parent, child = np.nonzero(listed)
         names = np.array(self._state.domain.names, dtype=object)
@@ -142,11 +144,10 @@ class Features:
                 "posterior."
             )
         leaders = [row.places[0] for row in rows]
+        dags = [reported(self._state.domain, ranking.dags[i]) for i in leaders]
         table = pd.DataFrame(
             {
-                "edges": [
-                    [(names[p], names[c]) for p, c in ranking.dags[i].edges] for i in leaders
-                ],
+                "edges": [[(names[p], names[c]) for p, c in dag.edges] for dag in dags],
                 "log_evidence": ranking.log_evidence[leaders],
                 "probability": [row.probability for row in rows],
             }

@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
 from bnpost.api.features import Features
+from bnpost.api.forecasts import Forecasts
 from bnpost.api.network import Network
 from bnpost.api.priors import PRIORS
-from bnpost.api.questions import Questions
 from bnpost.api.structure import Structure
 from bnpost.checks.sensitivity import sensitivity
 from bnpost.core import arguments
@@ -20,13 +20,15 @@ from bnpost.core.errors import BnpostError, warn
 from bnpost.core.files import PathLike
 from bnpost.core.knowledge import Constraints, StructurePrior
 from bnpost.core.mixture import Ensemble
+from bnpost.core.timeline import reported
 from bnpost.core.wording import counted
 from bnpost.families.protocol import Prior
 from bnpost.families.state import PosteriorState
 from bnpost.families.tables import parameters
-from bnpost.io.cases import more_cases
+from bnpost.io.cases import continued_cases, more_cases
 from bnpost.learning import revision, tabulated
 from bnpost.learning.coefficients import coefficients
+from bnpost.learning.fitting import fit_posterior
 from bnpost.learning.networks import DrawnPosterior
 from bnpost.results.check import Check
 from bnpost.results.conditions import labels, product
@@ -38,7 +40,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Posterior(Questions, Features):
+class Posterior(Forecasts, Features):
     """What the cases and the priors say about structures and tables, P(S, θ | D).
 
     Make one with `fit`, `learn` or `load_posterior`. It never changes: `update` and `select`
@@ -51,7 +53,7 @@ class Posterior(Questions, Features):
         raise BnpostError("Make a Posterior with bp.fit, bp.learn or bp.load_posterior.")
 
     @classmethod
-    def _of(cls, state: PosteriorState) -> "Posterior":
+    def _of(cls, state: PosteriorState) -> Self:
         posterior = cls.__new__(cls)
         posterior._state, posterior._domain = state, state.domain
         posterior._seed, posterior._cases = state.setup.seed, state.cases
@@ -84,7 +86,8 @@ class Posterior(Questions, Features):
     @property
     def best(self) -> Structure:
         """The most probable structure."""
-        return Structure._of(self._domain, self._state.learned.ranking.dags[0], self.notes)
+        dag = reported(self._domain, self._state.learned.ranking.dags[0])
+        return Structure._of(self._domain, dag, self.notes)
 
     @property
     def network(self) -> Network:
@@ -234,8 +237,11 @@ class Posterior(Questions, Features):
         Parameters
         ----------
         data : Cases, DataFrame or path
-            The new cases, with the columns of the first.
+            The new cases, with the columns of the first. Rows of a series continue it.
         """
+        if self._cases is not None and self._cases.timeline is not None:
+            cases = continued_cases(data, self._cases, between=self._drawn is not None)
+            return Posterior._of(fit_posterior(cases, self._state.setup))
         more = more_cases(data, revision.template(self._state), between=self._drawn is not None)
         return Posterior._of(revision.updated(self._state, more))
 
@@ -381,7 +387,7 @@ class Posterior(Questions, Features):
         return (
             f"Posterior({self.method}; {counted(len(self._domain), 'variable')}, "
             f"{counted(self.n, 'case')}; the best structure has "
-            f"{counted(len(ranking.dags[0].edges), 'edge')} and probability "
+            f"{counted(len(self.best.edges), 'edge')} and probability "
             f"{ranking.probability[0]:.3g})"
         )
 

@@ -7,15 +7,22 @@ import pandas as pd
 
 from bnpost.core import arguments
 from bnpost.core.cases import Rows
+from bnpost.core.errors import BnpostError
 from bnpost.io.cases import encode_rows
 from bnpost.queries import contrasts, matching, values
 from bnpost.queries.answerer import Answerer
+from bnpost.queries.forecasting import Forecaster
 from bnpost.queries.statement import Assignment, SoftFindings
 from bnpost.results.answer import Answer
 from bnpost.results.curve import Curve
 from bnpost.results.diagnosis import Diagnosis, Explanation
 from bnpost.results.effect import Effect
 from bnpost.results.imputation import Imputation
+
+NO_SERIES = (
+    "Only a posterior that was learned from a series can look ahead. Read the table with "
+    "read_cases(..., time=...) or read_cases(..., lags=...)."
+)
 
 
 class Questions(Answerer):
@@ -33,6 +40,8 @@ class Questions(Answerer):
         seed: int | None = None,
         method: Literal["exact", "weighting"] = "exact",
         samples: int = 100_000,
+        step: int | None = None,
+        series: object = None,
     ) -> Answer:
         """Return the distribution of the targets, with a credible interval for each state.
 
@@ -63,12 +72,23 @@ class Questions(Answerer):
             it. Other local models are always sampled.
         samples : int
             How many samples likelihood weighting takes. Each draw takes a hundredth as many.
+        step, series : optional
+            Ask about one variable this many steps after the end of a series. `series` and `do`
+            are then those of `forecast`.
 
         Raises
         ------
         BnpostError
             If the evidence has probability zero, or the query would not fit in memory.
         """
+        if step is not None or series is not None:
+            if step is None or given or soft:
+                raise BnpostError(
+                    "A question about the future needs step=, and takes do= but no given= or "
+                    "soft=: what was seen is the series itself."
+                )
+            ahead = arguments.whole("step", step, 1)
+            return self._forecaster(ahead, series, do, level, seed, draws=draws).query(targets)
         context = self._context(given, do, soft, level, draws, seed)
         ids, count = context.targets(targets), arguments.whole("samples", samples, 1)
         way = arguments.choice("method", method, ("exact", "weighting"))
@@ -119,7 +139,7 @@ class Questions(Answerer):
         to : state, value or list of them, optional
             The settings to compare; by default every other state, or the upper quartile.
         """
-        context = self._context(given, do, soft, level, draws, seed)
+        context = self._setting(do, cause)._context(given, do, soft, level, draws, seed)
         ids = context.open_variable(target, "target"), context.open_variable(cause, "cause")
         return contrasts.effect(context, *ids, baseline, to)
 
@@ -149,7 +169,8 @@ class Questions(Answerer):
         causal : bool
             Set `along` from outside, as `do` does, instead of seeing it.
         """
-        context = self._context(given, None, None, level, draws, seed)
+        asked = self._setting(None, along) if causal else self
+        context = asked._context(given, None, None, level, draws, seed)
         ids = context.open_variable(target, "target"), context.open_variable(along, "variable")
         return contrasts.curve(context, *ids, at, bool(causal))
 
@@ -294,6 +315,18 @@ class Questions(Answerer):
         """
         context = self._context(given, do, soft, draws=draws, seed=seed)
         return context.uncertainty(context.open_variable(target, "target"))
+
+    def _forecaster(
+        self,
+        steps: object,
+        series: object = None,
+        do: Assignment | None = None,
+        level: float = 0.95,
+        seed: int | None = None,
+        history: object = None,
+        draws: int = 2,
+    ) -> Forecaster:
+        raise BnpostError(NO_SERIES)
 
     def _rows(self, rows: object, *unread: str) -> Rows:
         between = self._drawn is not None

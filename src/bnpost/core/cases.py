@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from bnpost.core import numbers
 from bnpost.core.arrays import Bools, Codes, Floats, frozen
 from bnpost.core.domain import MISSING, Domain, State
-from bnpost.core.errors import BnpostError
+from bnpost.core.errors import BnpostError, listing
 from bnpost.core.numbers import Numbers, Raw, RawColumns
 from bnpost.core.reading import Reading
+from bnpost.core.timeline import Timeline
 
 BINNED = "{!r} was binned by quantiles"  # how a note on default bins starts
 _WEIGHTED = "The survey weights were rescaled"
@@ -49,6 +50,10 @@ class Cases:
     weight_total: float | None = None
     # Whether the rows only stand in for the real ones, whose means and scatter matrix they share.
     made_up: bool = False
+    # The rows in order of time, if they were read as a series.
+    timeline: Timeline | None = None
+    # Else the variables in which neighbouring rows were alike: all that is kept of their order.
+    resembling: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         for array in (self.codes, self.weights, self.intervened):
@@ -76,6 +81,17 @@ class Cases:
         """The notes on default bins, which do not concern a prior that sees the numbers."""
         starts = tuple(BINNED.format(v.name) for v in self.domain.variables if v.bins and v.numeric)
         return [note for note in self.remarks if note.startswith(starts)]
+
+    @property
+    def resemblance(self) -> tuple[str, ...]:
+        """A note, if neighbouring rows of the table were alike."""
+        note = (
+            f"Neighbouring rows resemble each other in {listing(self.resembling)}, more than rows "
+            "further apart do. If the rows are in order of time or come in groups, they are not "
+            "independent cases, and the links and intervals are too sure. If the table was only "
+            "sorted, no harm is done. To read a series, use read_cases(..., lags=1)."
+        )
+        return (note,) if self.resembling else ()
 
     @property
     def complete(self) -> bool:
@@ -122,8 +138,9 @@ class Cases:
         -------
         DataFrame
             A row per column, by name. `kind` is "states", "binned", "hidden", "left out", "counts",
-            "weights" or "interventions". `states` is their number, `missing` the number of cases
-            with a blank cell, and `detail` lists the states or says why the column was left out.
+            "weights", "interventions", "time" or "series". `states` is their number, `missing` the
+            number of cases with a blank cell, and `detail` lists the states or says why the column
+            was left out.
         """
         rows = {self.domain.names[i]: self._describe(i) for i in self.domain.declared}
         rows |= {name: (kind, None, None, "") for kind, name in self.reading.roles.items()}
@@ -237,6 +254,7 @@ def joined(first: Cases, second: Cases) -> Cases:
         reading=first.reading,
         made_up=first.made_up or second.made_up,
         weight_total=total,
+        resembling=tuple(sorted({*first.resembling, *second.resembling})),
     )
 
 

@@ -31,6 +31,7 @@ class Variable:
     na_values: tuple[str, ...] = field(default=(), compare=False, repr=False)
     # Whether the states are a network's own, to which `states=` can add none.
     fixed: bool = field(default=False, compare=False, repr=False)
+    lag: int = field(default=0, compare=False, repr=False)  # above 0 for a lagged copy
 
     def __post_init__(self) -> None:
         if not self.states:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+ROLES = ("counts", "weights", "interventions", "time", "series")
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -10,6 +12,9 @@ class Reading:
     counts: str | None = None
     interventions: str | None = None
     weights: str | None = None
+    time: str | None = None
+    series: str | None = None
+    lags: int = 0  # above 0 for a series
     # Each column that is no variable, and why.
     left_out: tuple[tuple[str, str], ...] = ()
     # More spellings of a missing cell, each with its column, or with None for every column.
@@ -24,7 +29,7 @@ class Reading:
     @property
     def roles(self) -> dict[str, str]:
         """The columns that are about rows and are no variables, by the option that names them."""
-        named = {option: getattr(self, option) for option in ("counts", "weights", "interventions")}
+        named = {option: getattr(self, option) for option in ROLES}
         return {option: name for option, name in named.items() if name is not None}
 
     def missing_in(self, column: str) -> list[str]:

@@ -12,6 +12,7 @@ from bnpost.core.domain import Domain
 from bnpost.core.errors import BnpostError, listing
 from bnpost.core.graph import Dag, paths, refuse_cycle
 from bnpost.core.knowledge import Constraints, Edge, StructurePrior
+from bnpost.core.timeline import lags_of
 
 # A cause, worded to follow "but", and the edges that it rules out.
 _Bar = tuple[str, Bools]
@@ -75,6 +76,9 @@ def _stated_bars(domain: Domain, constraints: Constraints) -> Iterator[_Bar]:
     yield "its parent is in leaves, which have no children", np.isin(parent, leaves)
     yield "it is forbidden", Dag.of(size, forbidden).matrix()
     yield "it goes from a later tier to an earlier one", tier[parent] > tier[child]
+    lags = lags_of(domain)
+    yield "it runs back in time", lags[parent] < lags[child]
+    yield "its child is a lagged copy, and only the present is explained", lags[child] > 0
 
 
 def _tiers(domain: Domain, constraints: Constraints) -> Floats:

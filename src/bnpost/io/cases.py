@@ -7,7 +7,9 @@ from bnpost.core.cases import Cases, Rows
 from bnpost.core.domain import Domain, State, Variable
 from bnpost.core.errors import BnpostError, listing, warn
 from bnpost.core.reading import Reading
+from bnpost.core.timeline import Timeline
 from bnpost.families.protocol import Prior
+from bnpost.io import series as later
 from bnpost.io.partitions.moments import summed
 from bnpost.io.partitions.reading import gather, gather_later
 from bnpost.io.partitions.source import Partitions, is_partitioned
@@ -31,6 +33,9 @@ def read_cases(
     hidden: Mapping[str, int | Iterable[State]] | None = None,
     interventions: str | None = None,
     weights: str | None = None,
+    time: str | None = None,
+    series: str | None = None,
+    lags: int | None = None,
     ordered: Iterable[str] | Mapping[str, Iterable[State]] = (),
     labels: Mapping[str, str] | None = None,
     state_labels: Mapping[str, Mapping[State, str]] | None = None,
@@ -74,6 +79,13 @@ def read_cases(
     weights : str, optional
         The column of survey weights. They are scaled to sum to Kish's effective sample size,
         (Σw)² / Σw², so their own scale changes nothing.
+    time : str, optional
+        The column of evenly spaced times, which makes the table a series. Without it, `lags`
+        takes the rows in their own order.
+    series : str, optional
+        The column that tells several series apart. They share one model.
+    lags : int, optional
+        How many earlier steps each case holds, as "x[t-1]", "x[t-2]" and so on; 1 for a series.
     ordered : list of str, or dict of str to list
         Variables whose states are rising levels, or each with its levels in order. An ordered
         Categorical or an Enum is ordered already.
@@ -108,6 +120,9 @@ def read_cases(
         hidden=hidden,
         interventions=interventions,
         weights=weights,
+        time=time,
+        series=series,
+        lags=lags,
         ordered=ordered,
         labels=labels,
         state_labels=state_labels,
@@ -117,7 +132,7 @@ def read_cases(
         decimal=decimal,
         day_first=day_first,
     )
-    if is_partitioned(data):
+    if is_partitioned(data) and not plan.reading.lags:
         return _announced(gather(Partitions(data), plan))
     return _announced(build(prepare(data, plan), plan))
 
@@ -166,6 +181,20 @@ def more_cases(data: object, like: Cases, *, between: bool = False) -> Cases:
     return _announced(batches.later_cases(table, like, between))
 
 
+def continued_cases(data: object, like: Cases, *, between: bool = False) -> Cases:
+    """Add later rows to a series, and return all of its cases."""
+    return later.continued(_later_rows(data, like), like, between)
+
+
+def history_rows(data: object, like: Cases, *, between: bool = False) -> Timeline:
+    """Read other rows of a series, to forecast from."""
+    return later.history(_later_rows(data, like), like, between)
+
+
+def _later_rows(data: object, like: Cases) -> SourceTable | Cases:
+    return data if isinstance(data, Cases) else _table(data, like.reading, like.domain.variables)
+
+
 def encode_rows(
     data: object,
     domain: Domain,
@@ -182,6 +211,8 @@ def encode_rows(
         return recoding.as_rows(data, domain, skip, between)
     reading = like.reading if like else Reading()
     table = _table(data, reading, domain.variables)
+    if like and like.timeline and later.has_order(table, like):
+        return later.rows_with_lags(table, like, skip, between)
     rows, notes = batches.ordered_rows(table, domain, reading, skip, between)
     for note in notes:
         warn(note)
@@ -196,8 +227,7 @@ def _table(data: object, reading: Reading, known: Iterable[Variable]) -> SourceT
         )
     # Where the states are text, a cell's 01 or 1.10 must not turn into a number on the way.
     verbatim = [v.name for v in known if not v.bins and any(isinstance(s, str) for s in v.states)]
-    if reading.interventions is not None:
-        verbatim.append(reading.interventions)
+    verbatim += [name for name in (reading.interventions, reading.series) if name is not None]
     return read_table(data, reading, verbatim)
 
 

@@ -12,11 +12,13 @@ from bnpost.core.model import Model
 from bnpost.families.protocol import Prior
 from bnpost.families.tables.dense import table_evidence
 from bnpost.inference.rows import log_probabilities
-from bnpost.learning import chained, imputed
+from bnpost.learning import chained, history, imputed
 
 
 def of_structure(cases: Cases, prior: Prior, dag: Dag, seed: int) -> float:
     """Integrate a structure's tables out: exactly, or by Cheeseman-Stutz if cells are missing."""
+    if cases.reading.lags:
+        dag = history.grafted(cases.domain, dag, history.links(cases, prior))
     if cases.complete:
         return prior.score(cases).dag(dag)
     if not prior.tabular:

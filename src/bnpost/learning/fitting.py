@@ -13,13 +13,14 @@ from bnpost.core.domain import Domain
 from bnpost.core.errors import BnpostError, warn
 from bnpost.core.graph import Dag, Family
 from bnpost.core.limits import table_shape
+from bnpost.core.timeline import lags_of, reported
 from bnpost.dags import exact, selective
 from bnpost.dags.features import fixed_edges
 from bnpost.dags.knowledge import space as build_space
 from bnpost.dags.search import Found, find
 from bnpost.families.protocol import Prior, Score
 from bnpost.families.state import DRAWS, Learned, PosteriorState, Setup
-from bnpost.learning import evidence, imputed
+from bnpost.learning import evidence, history, imputed
 
 METHODS = ("auto", "exact", "mcmc", "selective")
 
@@ -45,10 +46,18 @@ def fit_posterior(cases: Cases, setup: Setup) -> PosteriorState:
     space = build_space(cases.domain, setup.constraints, setup.structure_prior)
     for each in space.warnings if setup.candidates is None else ():
         warn(each)
+    if lagged := cases.reading.lags > 0:
+        among = history.links(cases, setup.prior, space.max_parents)
+        space = history.requiring(space, among)
+        if setup.candidates is not None:
+            dags = (history.grafted(cases.domain, dag, among) for dag in setup.candidates)
+            setup = replace(setup, candidates=tuple(dags))
     learn = _with_tables if setup.prior.tabular else _with_sampled_models
     learned = learn(cases, setup, space)
     if setup.prior.shape_sensitive and setup.method != "given":
         learned = _regardless_of_shape(learned, cases, setup, space)
+    if lagged:
+        learned = replace(learned, edges=learned.edges * (lags_of(cases.domain) == 0))
     if setup.method == "given":
         learned = replace(learned, log_total=float(learned.ranking.log_evidence[0]))
     notes = (*learned.notes, *space.notes, *_selection_notes(setup), *cases.notes)
@@ -103,6 +112,10 @@ def best(
 
     if method == "exact":
         raise BnpostError(_NOT_EXACT)
+    if cases.reading.lags:  # The missing cells are filled in with the links among the copies.
+        among = history.links(cases, prior, space.max_parents)
+        space = history.requiring(space, among)
+        start = start and history.grafted(cases.domain, start, among)
     dag = missing.search(
         cases,
         prior,
@@ -117,7 +130,7 @@ def best(
         "Structural EM found this structure, since some cells are not seen; a better one may "
         "exist. It assumes that they are missing at random."
     )
-    return Found(dag, (note, *space.notes))
+    return Found(reported(cases.domain, dag), (note, *space.notes))
 
 
 def _with_tables(cases: Cases, setup: Setup, space: DagPrior) -> Learned:

@@ -9,6 +9,7 @@ from bnpost.core.cases import Cases
 from bnpost.core.domain import MISSING
 from bnpost.core.errors import warn
 from bnpost.core.graph import Dag
+from bnpost.core.timeline import reported
 from bnpost.dags.knowledge import space
 from bnpost.dags.mcmc.convergence import doubts
 from bnpost.dags.ranking import rank
@@ -38,7 +39,7 @@ def fit(cases: Cases, setup: Setup, budget: float | None = None) -> Learned:
     estimated = lru_cache(4)(lambda dag: estimate(cases, dag, lay_out(dag), setup.seed))
     evidences = np.array([estimated(dag).log_evidence() for dag in setup.candidates])
     allowed = space(cases.domain, setup.constraints, setup.structure_prior)
-    scores = evidences + [allowed.weight(dag) for dag in setup.candidates]
+    scores = evidences + [allowed.weight(reported(cases.domain, dag)) for dag in setup.candidates]
     ranking = rank(setup.candidates, evidences, scores - np.logaddexp.reduce(scores))
 
     shares = ranking.probability / ranking.probability[0]

@@ -1,6 +1,7 @@
 """What a Network or a Posterior provides, so that questions can be put to it."""
 
 from functools import cached_property
+from typing import Self
 
 from bnpost.core import arguments
 from bnpost.core.cases import Cases
@@ -34,6 +35,10 @@ class Answerer:
     def _ensemble(self) -> Ensemble:
         raise NotImplementedError
 
+    def _setting(self, do: object, *causes: object) -> Self:
+        """Return the model in which these variables are to be set. Only a series needs another."""
+        return self
+
     def _context(
         self,
         given: Assignment | None = None,
@@ -43,6 +48,8 @@ class Answerer:
         draws: int = 2,
         seed: int | None = None,
     ) -> Engine:
+        if (asked := self._setting(do)) is not self:
+            return asked._context(given, do, soft, level, draws, seed)
         count = arguments.whole("draws", draws, 2)
         if count > (most := MAX_ANSWER_CELLS // len(self._domain)):
             raise BnpostError(f"draws must be at most {most:,} for this many variables.")

@@ -11,6 +11,7 @@ from bnpost.core.domain import Domain
 from bnpost.core.errors import BnpostError
 from bnpost.core.graph import Dag
 from bnpost.core.model import Model
+from bnpost.core.timeline import reported
 from bnpost.display import answers, links, page, tables
 from bnpost.display.page import Block, Facts, Figure, Graph, Paragraph, Section
 from bnpost.display.words import Words
@@ -62,7 +63,7 @@ def structure(domain: Domain, dag: Dag, *, searchable: bool = False) -> list[Blo
 
 def _named(domain: Domain, dag: Dag) -> tuple[Words, list[str], list[links.Edge]]:
     names = domain.names
-    edges = [(names[parent], names[child]) for parent, child in dag.edges]
+    edges = [(names[parent], names[child]) for parent, child in reported(domain, dag).edges]
     return Words().knowing(domain.variables), [names[v] for v in domain.declared], edges
 
 

@@ -14,6 +14,7 @@ from bnpost.core.mixture import Mixture
 from bnpost.families.protocol import Prior
 from bnpost.families.state import Diagnostics, Learned, PosteriorState, Setup
 from bnpost.io import states
+from bnpost.io.storage import timelines
 
 Tree = dict[str, Any]
 
@@ -39,6 +40,7 @@ def _variable(variable: Variable) -> Tree:
         **states.describe(variable),
         "ordered": variable.ordered,
         "fixed": variable.fixed,
+        "lag": variable.lag,
         "label": variable.label,
         "state_labels": list(map(variable.state_labels.get, variable.states)),
     }
@@ -63,6 +65,8 @@ def _cases(cases: Cases) -> Tree:
         "raw": None if cases.raw is None else vars(cases.raw.canonical()),
         "weight_total": cases.weight_total,
         "made_up": cases.made_up,
+        "timeline": cases.timeline and timelines.pack(cases.timeline),
+        "resembling": cases.resembling,
     }
 
 

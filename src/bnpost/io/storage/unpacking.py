@@ -20,7 +20,7 @@ from bnpost.core.reading import Reading
 from bnpost.families.protocol import Prior
 from bnpost.families.state import Diagnostics, Learned, Method, PosteriorState, Ranking, Setup
 from bnpost.io import states
-from bnpost.io.storage import graphs
+from bnpost.io.storage import graphs, timelines
 from bnpost.io.storage.archive import Entry
 
 Priors = Sequence[type[Prior]]
@@ -74,6 +74,7 @@ def _variable(entry: Entry) -> Variable:
         variable,
         ordered=entry.get("ordered", False).of_type(bool),
         fixed=entry.get("fixed", False).of_type(bool),
+        lag=entry.get("lag", 0).whole(),
         label=entry.get("label").maybe(Entry.text),
         state_labels={s: word for s, word in zip(variable.states, words, strict=True) if word},
     )
@@ -105,7 +106,12 @@ def _cases(entry: Entry, domain: Domain) -> Cases:
     cases = Cases(domain, codes, weights, intervened, hidden, notes, _reading(entry["reading"]))
     raw = entry.get("raw").maybe(lambda stored: _raw(stored, cases))
     return replace(
-        cases, raw=raw, weight_total=total, made_up=entry.get("made_up", False).of_type(bool)
+        cases,
+        raw=raw,
+        weight_total=total,
+        made_up=entry.get("made_up", False).of_type(bool),
+        timeline=timelines.unpack(entry.get("timeline"), domain, cases.reading.lags),
+        resembling=_texts(entry.get("resembling", [])),
     )
 
 
@@ -135,6 +141,9 @@ def _reading(entry: Entry) -> Reading:
         counts=entry["counts"].maybe(Entry.text),
         interventions=entry["interventions"].maybe(Entry.text),
         weights=entry.get("weights").maybe(Entry.text),
+        time=entry.get("time").maybe(Entry.text),
+        series=entry.get("series").maybe(Entry.text),
+        lags=entry.get("lags", 0).whole(),
         left_out=entry["left_out"].each(_edge),
         na_values=tuple((column.maybe(Entry.text), text.text()) for column, text in spellings),
         sheet=entry["sheet"].of_type(str, int, NoneType),

@@ -46,9 +46,15 @@ def later_coded(cases: Cases, like: Cases, between: bool = False) -> Cases:
     return checked(recoding.widened(cases) if between else cases)
 
 
+def refuse_other_table(table: SourceTable, domain: Domain, like: Cases) -> None:
+    """Refuse more rows of a series unless they have the columns of the first."""
+    _refuse_other_columns(like, *_columns(table, domain, like.reading))
+
+
 def _refuse_other_columns(like: Cases, present: Collection[str], extra: list[str]) -> None:
     """Refuse a batch that lacks a variable, or has a column that the first batch had not."""
-    wanted = [name for i, name in enumerate(like.domain.names) if i not in like.hidden]
+    variables = enumerate(like.domain.variables)
+    wanted = [each.name for i, each in variables if i not in like.hidden and not each.lag]
     if absent := [name for name in wanted if name not in present]:
         instead = f" They have {listing(extra)}, which the earlier cases had not." if extra else ""
         raise BnpostError(
@@ -70,6 +76,13 @@ def ordered_rows(
     between: bool = False,
 ) -> tuple[Rows, list[str]]:
     """Code rows that may lack any columns, and return them with notes."""
+    return weighed_rows(table, domain, reading, skip, between)[:2]
+
+
+def weighed_rows(
+    table: SourceTable, domain: Domain, reading: Reading, skip: Collection[str], between: bool
+) -> tuple[Rows, list[str], float | None]:
+    """Return what `ordered_rows` does, and the sum of any survey weights."""
     columns, extra = _columns(table, domain, reading)
     absent = [name for name in domain.names if name not in columns]
     if extra and len(absent) == len(domain):
@@ -78,13 +91,13 @@ def ordered_rows(
         )
     unread = {*skip, *dict(reading.left_out)}
     wanted = {name: column for name, column in columns.items() if name not in unread}
-    rows, notes, _ = _coded(table, domain, reading, wanted, between)
+    rows, notes, total = _coded(table, domain, reading, wanted, between)
     if extra:
         unseen = [name for name in absent if name not in skip]
         lacking = f" There is no column for {listing(unseen)}." if unseen else ""
         notes.append(f"Columns that are no variables were not used: {listing(extra)}.{lacking}")
     frame = table.frame.rename(columns={columns[n]: n for n in domain.names if n in columns})
-    return replace(rows, frame=frame), notes
+    return replace(rows, frame=frame), notes, total
 
 
 def _columns(

@@ -8,11 +8,11 @@ import numpy as np
 
 from bnpost.core import progress
 from bnpost.core.arrays import Codes, Floats
-from bnpost.core.cases import Cases, distinct, weight_notes
+from bnpost.core.cases import Cases, Rows, distinct, weight_notes
 from bnpost.core.domain import MISSING, Domain, Variable
 from bnpost.core.errors import BnpostError, unknown
 from bnpost.core.reading import Reading
-from bnpost.io.tables import blanks, describing, missing_codes, roles
+from bnpost.io.tables import blanks, describing, missing_codes, neighbours, roles, series
 from bnpost.io.tables.coding import Coder
 from bnpost.io.tables.column import Column
 from bnpost.io.tables.deciding import Decision, decide
@@ -50,8 +50,15 @@ def build(table: SourceTable, plan: Plan) -> Cases:
     if reading.interventions is not None:
         marks = roles.read_interventions(table, reading.interventions, reading, domain)
         roles.refuse_unseen(table, domain, codes, marks)
+    if reading.lags:
+        each = np.ones(len(table)) if weights is None else weights
+        rows = Rows(domain, codes, table.cells, each, marks, coder.raw)
+        line, _, gaps = series.Batch.read(table, rows, reading, total).in_order(domain, reading)
+        return series.as_cases(line, reading, [*table.notes, *notes, *gaps])
     hidden = tuple(sorted(domain.id(variable.name) for variable in plan.hidden))
     cases = distinct(domain, codes, weights, marks, coder.raw)
+    if reading.counts is None:
+        cases = replace(cases, resembling=neighbours.resembling(domain, codes, coder.raw))
     remarks = (*table.notes, *notes, *weight_notes(cases.n, total))
     return checked(
         replace(cases, hidden=hidden, remarks=remarks, reading=reading, weight_total=total)

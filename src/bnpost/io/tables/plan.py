@@ -11,7 +11,7 @@ import pandas as pd
 from bnpost.core import arguments
 from bnpost.core.domain import Variable
 from bnpost.core.errors import BnpostError
-from bnpost.core.reading import Reading
+from bnpost.core.reading import ROLES, Reading
 from bnpost.io.tables.column import scalar
 from bnpost.io.tables.table import MAX_STATES
 
@@ -26,6 +26,9 @@ _COLUMN_OPTIONS = (
     "hidden",
     "interventions",
     "weights",
+    "time",
+    "series",
+    "lags",
     "ordered",
     "labels",
     "state_labels",
@@ -57,12 +60,11 @@ class Plan:
         options.update(given)
         gaps, ordered = options["missing_as_state"], options["ordered"]
         roles: dict[str, Any] = {
-            role: _label(role, options[role])
-            for role in ("counts", "weights", "interventions")
-            if options[role] is not None
+            role: _label(role, options[role]) for role in ROLES if options[role] is not None
         }
         reading = Reading(
             **roles,
+            lags=_lags(options),
             na_values=_missing_spellings(options["na_values"]),
             **{name: options[name] for name in _FILE_OPTIONS},
         )
@@ -85,6 +87,17 @@ class Plan:
             _words("labels", labels),
             {name: _words(f"The state_labels of {name!r}", each) for name, each in words.items()},
         )
+
+
+def _lags(options: Mapping[str, Any]) -> int:
+    """Return the number of lags: 1 by default for a series, and 0 for other tables."""
+    if all(options[name] is None for name in ("time", "series", "lags")):
+        return 0
+    if options["counts"] is not None:
+        raise BnpostError("A row of a series is one step in time, so it takes no counts=.")
+    if options["hidden"]:
+        raise BnpostError("A series cannot have hidden variables. Drop hidden=.")
+    return 1 if options["lags"] is None else arguments.whole("lags", options["lags"], 1)
 
 
 def _words(what: str, given: object) -> dict[Any, str]:

@@ -14,7 +14,7 @@ from bnpost.core.domain import MISSING, Domain, Variable
 from bnpost.core.errors import BnpostError
 from bnpost.io.tables.plan import check_states
 
-_KEPT = ("ordered", "label", "state_labels", "na_values")  # when a variable gets other states
+_KEPT = ("ordered", "label", "state_labels", "na_values", "lag")  # when given other states
 
 
 def redeclared(cases: Cases, known: Mapping[str, Variable]) -> Cases:
@@ -41,6 +41,11 @@ def widened(cases: Cases) -> Cases:
             check_states(name, len(old.states) + len(new))
             states: list[Any] = [*old.states, *new]
             variables[i] = replace(old, states=tuple(sorted(states)))
+    for ids in () if cases.timeline is None else cases.timeline.copies.T.tolist():
+        if not variables[ids[0]].bins and variables[ids[0]].numeric:  # Copies share their states.
+            shared: set[Any] = {state for v in ids for state in variables[v].states}
+            for v in ids:
+                variables[v] = replace(variables[v], states=tuple(sorted(shared)))
     return recoded(cases, replace(cases.domain, variables=tuple(variables)), between=True)
 
 
@@ -57,6 +62,8 @@ def recoded(cases: Cases, domain: Domain, between: bool = False) -> Cases:
         remarks=cases.remarks,
         reading=cases.reading,
         weight_total=cases.weight_total,
+        timeline=cases.timeline and cases.timeline.within(domain),
+        resembling=cases.resembling,
     )
 
 

@@ -42,7 +42,11 @@ def read_weights(
     if name is None or not len(table):
         return counts, None
     given = _amounts(table, name, reading, "weight")
-    counts = np.ones(len(table)) if counts is None else counts
+    return scaled(given, np.ones(len(table)) if counts is None else counts, name)
+
+
+def scaled(given: Floats, counts: Floats, name: str) -> tuple[Floats, float]:
+    """Scale survey weights to Kish's effective size, and return them with their own sum."""
     given = np.where(counts > 0, given, 0)
     if not (largest := float(given.max())):
         raise BnpostError(f"The weights in {name!r} are all zero, so there are no cases.")
