@@ -35,7 +35,7 @@ def peers(train, test, target, binary):
     """Yield each peer's prediction. The linear one has a column for each of a few codes too."""
     both = pd.concat([train, test]).drop(columns=target)
     few = [name for name in both if 2 < both[name].nunique() <= 10]
-    coded = pd.concat([pd.get_dummies(both), pd.get_dummies(both[few].astype(str))], axis=1)
+    coded = pd.get_dummies(both.join(both[few].astype(str), rsuffix=" as a code"))
     linear = RidgeCV(np.logspace(-3, 3, 13))
     boosting = HistGradientBoostingRegressor
     if binary:

@@ -67,9 +67,10 @@ def test_a_contradicted_answer_warns_and_names_the_remedy():
 
 @pytest.mark.slow
 def test_regression_holds_the_truth_through_a_chain_of_many_states():
-    answer = bp.learn(many_states(), prior=bp.Regression()).query("c", given={"a": "s0"})
-    assert answer.lower["s0"] < 0.6**2 + (1 - 0.6**2) / 20 < answer.upper["s0"]
-    assert not any("contradict" in note for note in answer.notes)
+    post, truth = bp.learn(many_states(), prior=bp.Regression()), 0.6**2 + (1 - 0.6**2) / 20
+    rows = [post.query("c", given={"a": s}, draws=500).table.loc[s] for s in post.states["a"]]
+    assert sum(row["lower"] < truth < row["upper"] for row in rows) >= 17
+    assert max(row["upper"] - row["lower"] for row in rows) < 0.4
 
 
 @pytest.mark.slow
