@@ -130,10 +130,10 @@ def test_labels_have_no_mean():
 
 def test_the_tabulated_network_answers_as_the_regression_does():
     band = fitted().states["pain"][0]
-    network = fitted().network
+    with pytest.warns(bp.BnpostWarning, match="is an approximation"):
+        network = fitted().network
     ours, theirs = (each.query("home", given={"pain": band}) for each in (fitted(), network))
     np.testing.assert_allclose(ours.probability, theirs.probability, atol=0.02)
-    assert any("approximat" in note for note in network.notes)
 
 
 def test_the_diagnoses_find_what_matters():

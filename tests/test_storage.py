@@ -71,6 +71,7 @@ MAKERS = {
     "missing cells": lambda: bp.fit(
         [("V0", "V1")], FRAME.mask(np.eye(60, 3, dtype=bool)), draws=20, chains=2
     ),
+    "regression": lambda: bp.learn(FRAME.assign(V2=np.arange(60) ** 0.5), prior=bp.Regression()),
 }
 
 
@@ -83,7 +84,10 @@ def posterior(name):
 def test_nothing_is_lost(tmp_path, name):
     path = posterior(name).save(tmp_path / "first.bnpost")
     loaded = bp.load_posterior(path)
-    assert_same(loaded._state, posterior(name)._state)
+    state = posterior(name)._state
+    if state.cases is not None and state.cases.raw is not None:  # a file holds them sorted
+        state = replace(state, cases=replace(state.cases, raw=state.cases.raw.canonical()))
+    assert_same(loaded._state, state)
     assert loaded.query("V1", draws=50).draws.equals(posterior(name).query("V1", draws=50).draws)
     assert loaded.save(tmp_path / "second.bnpost").read_bytes() == path.read_bytes()
 
@@ -162,8 +166,8 @@ def test_other_files_are_refused(tmp_path):
             bp.load_posterior(path)
 
 
-# The files in stored/ were written by format version 1 from these cases. Never write them again:
-# they stand for the files that users already have.
+# Never write the files in stored/ again: they stand for the files that users already have. Those of
+# format version 1 were written from these cases.
 PATIENTS = pd.DataFrame(
     {
         "Age": [25, 28, 34, 41, 47, 55, 62, 70],
@@ -197,13 +201,55 @@ def test_a_version_1_posterior_with_missing_cells_and_bins_still_opens():
     assert stored.update(PATIENTS).n == 2 * len(PATIENTS)
 
 
+def clinic():
+    """The cases behind the files of format version 2. They use no random numbers."""
+    week = np.arange(60)
+    dose = 1 + week * 7 % 11 / 2
+    level = (2 * dose + np.sin(week * 2.3)).round(3)
+    pain = np.array(["none", "mild", "bad"])[(week * 7 % 11 + week % 3) // 5]
+    return pd.DataFrame({"Dose": dose, "Level": level, "Pain": pain})
+
+
+def survey():
+    frame = clinic().mask(np.eye(60, 3, dtype=bool)).assign(w=[1, 3] * 30)
+    words = {"labels": {"Level": "Level in the blood"}, "state_labels": {"Pain": {"bad": "severe"}}}
+    return bp.read_cases(frame, weights="w", ordered={"Pain": ["none", "mild", "bad"]}, **words)
+
+
+def weeks():
+    frame = clinic()[["Dose", "Level"]].assign(week=[*range(30)] * 2, ward=["a"] * 30 + ["b"] * 30)
+    return bp.read_cases(frame, time="week", series="ward", lags=1)
+
+
+@pytest.mark.slow
+def test_a_version_2_regression_with_weights_and_missing_cells_still_opens():
+    stored = bp.load_posterior(TESTS / "stored" / "regression-2.bnpost")
+    fresh = bp.learn(survey(), prior=bp.Regression())
+    assert stored.prior == fresh.prior
+    assert_same(stored._state.domain, fresh._state.domain)
+    assert_same(stored.cases.numbers().values, fresh.cases.numbers().values)
+    assert stored.n == pytest.approx(48)
+    mean = stored.query("Level", given={"Dose": 3.3}).mean
+    assert mean.lower < 6.6 < mean.upper < mean.lower + 2
+    assert stored.adjacency_probabilities().loc["Dose", "Level"] > 0.99
+
+
+def test_a_version_2_series_still_opens():
+    stored = bp.load_posterior(TESTS / "stored" / "series-2.bnpost")
+    fresh = bp.learn(weeks(), prior=bp.BGe(alpha_mu=2))
+    assert stored.prior == fresh.prior
+    pd.testing.assert_frame_equal(stored.edge_probabilities(), fresh.edge_probabilities())
+    then, now = (each.forecast(steps=2, series="b")["mean"] for each in (stored, fresh))
+    np.testing.assert_allclose(then, now, atol=0.3)
+
+
 def test_the_format_has_a_place_for_every_field_of_the_records(tmp_path):
     path = bp.load_posterior(TESTS / "stored" / "missing-1.bnpost").save(tmp_path / "p.bnpost")
     with zipfile.ZipFile(path) as file:
         waiting = [(bp.load_posterior(path)._state, json.loads(file.read("manifest.json")))]
     for record, stored in waiting:
         for name in {field.name for field in fields(record)} - {"domain", "dags"}:
-            held = stored[{"remarks": "notes"}.get(name, name)]
+            held = stored[{"remarks": "notes", "stand_in": "cases"}.get(name, name)]
             if held is not None and is_dataclass(getattr(record, name)):
                 waiting.append((getattr(record, name), held))
     assert len(waiting) > 10
