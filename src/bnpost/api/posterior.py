@@ -256,21 +256,27 @@ class Posterior(Forecasts, Features):
         """
         return sensitivity(self._state, ess)
 
-    def check(self, *, seed: int = 0, draws: int = 1000, rows: int = 100) -> Check:
-        """Hold the tables and the evidence to PyMC's samplers, and the answers to pgmpy.
+    def check(
+        self, *, seed: int = 0, draws: int = 1000, rows: int = 100, target: str | None = None
+    ) -> Check:
+        """Hold the best structure's local models to PyMC's samplers, and answers to pgmpy.
 
         Parameters
         ----------
         seed : int
             For the samplers.
         draws : int
-            The draws of each chain.
+            The draws of each of four chains; where numbers are not binned, of all four together.
         rows : int
             The most table rows to sample. The check says which they were.
+        target : str, optional
+            Where numbers are not binned, only some variables' models are sampled: this one first.
         """
         from bnpost.checks.verdict import check_posterior
 
-        return check_posterior(self._state, seed=seed, draws=draws, rows=rows)
+        return check_posterior(
+            self._state, self._drawn, seed=seed, draws=draws, rows=rows, target=target
+        )
 
     def check_fit(
         self,
@@ -362,7 +368,7 @@ class Posterior(Forecasts, Features):
         return storage.save(self._state, path)
 
     def to_datatree(self, *, draws: int = 1000, seed: int | None = None) -> Any:
-        """Return draws of the best structure's tables as an `xarray.DataTree`, for ArviZ.
+        """Return draws of the best structure's parameters as an `xarray.DataTree`, for ArviZ.
 
         Parameters
         ----------
@@ -374,13 +380,18 @@ class Posterior(Forecasts, Features):
         from bnpost.checks import export
 
         seed = self._seed if seed is None else arguments.whole("seed", seed)
-        return export.datatree(self._state, arguments.whole("draws", draws, 1), seed)
+        draws = arguments.whole("draws", draws, 1)
+        if self._drawn is None:
+            return export.datatree(self._state, draws, seed)
+        return export.local_datatree(self._drawn, draws, seed)
 
     def to_pymc(self) -> Any:
         """Return the best structure as a `pymc.Model` of its prior and its likelihood."""
         from bnpost.checks import export
 
-        return export.pymc_model(self._state)
+        if self._drawn is None:
+            return export.pymc_model(self._state)
+        return export.local_pymc_model(self._drawn)
 
     def __repr__(self) -> str:
         ranking = self._state.learned.ranking

@@ -1,20 +1,20 @@
 """Hand draws to ArviZ."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from bnpost.backends.names import Labels
+from bnpost.backends.names import Names
 from bnpost.core.arrays import Floats
 
 
-def datatree(labels: Labels, tables: Sequence[Floats]) -> Any:
-    """Gather each variable's draws, with the axes (chain, draw, *parents, child)."""
+def datatree(draws: Mapping[Names, Floats], coords: Mapping[str, Sequence[Any]]) -> Any:
+    """Gather each variable's draws, with the axes (chain, draw, *its own)."""
     from arviz_base import from_dict
 
     return from_dict(
-        {"posterior": {labels.tables[v]: tables[v] for v in labels.order}},
+        {"posterior": {names.parameters: each for names, each in draws.items()}},
         sample_dims=["chain", "draw"],
-        coords=labels.coords,
-        dims={labels.tables[v]: list(labels.dims[v]) for v in labels.order},
+        coords=coords,
+        dims={names.parameters: list(names.dims) for names in draws},
         check_conventions=False,
     )

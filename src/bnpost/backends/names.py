@@ -1,11 +1,22 @@
 """Names for a network's tables and axes that PyMC and xarray accept."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from bnpost.core.domain import Domain, State
 from bnpost.core.graph import Dag
+
+
+class Names(NamedTuple):
+    """What one variable's local model is called."""
+
+    parameters: str
+    dims: tuple[str, ...]  # of the parameters
+    scales: str  # the hyperparameters
+    counts: str  # the likelihood
+    standardized: str  # the parameters, in the units in which their prior is stated
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +49,22 @@ class Labels:
         dims = tuple(tuple(axes[v] for v in (*each, i)) for i, each in enumerate(dag.parents))
         coords = {axes[i]: _alike(variable.states) for i, variable in enumerate(domain.variables)}
         return cls(domain.declared, tables, counts, dims, coords, free("incomplete_cases"))
+
+    def table(self, v: int) -> Names:
+        """Name a table, with an axis for each parent and one for the child."""
+        return self.local(v, ())._replace(dims=self.dims[v])
+
+    def local(self, v: int, axes: Iterable[str]) -> Names:
+        """Name a local model whose axes are its own, such as `CP_term`."""
+
+        def free(ending: str) -> str:
+            name = f"{self.tables[v]}_{ending}"
+            while name in self.tables:
+                name += "_"
+            return name
+
+        dims = tuple(map(free, axes))
+        return Names(self.tables[v], dims, free("scales"), self.counts[v], free("standardized"))
 
 
 def _alike(states: tuple[State, ...]) -> list[State]:

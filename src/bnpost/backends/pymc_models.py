@@ -1,12 +1,12 @@
 """A network as a PyMC model that a user can read, sample and extend."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from bnpost.backends.names import Labels
+from bnpost.backends.names import Labels, Names
 from bnpost.backends.pymc_session import quiet_pymc
 from bnpost.backends.sticks import Sums
 from bnpost.core.arrays import Floats
@@ -17,7 +17,7 @@ def model(
 ) -> Any:
     """Build a Dirichlet for each table, and the likelihood. Axes are (*parents, child)."""
     with quiet_pymc() as pm, pm.Model(coords=labels.coords, model=None) as built:
-        tables = {v: _table(pm, labels, v, alphas[v], counts[v]) for v in labels.order}
+        tables = {v: declare_table(labels.table(v), alphas[v], counts[v]) for v in labels.order}
         if sums is not None:
             logs = pm.math.log(pm.math.concatenate([tables[v].ravel() for v in sorted(tables)]))
             alike = defaultdict(list)
@@ -31,13 +31,23 @@ def model(
     return built
 
 
-def _table(pm: Any, labels: Labels, v: int, alphas: Floats, counts: Floats) -> Any:
-    if alphas.shape[-1] == 1:
-        return pm.Data(labels.tables[v], np.ones(alphas.shape), dims=labels.dims[v])
-    table = pm.Dirichlet(labels.tables[v], a=alphas, dims=labels.dims[v])
-    if (counts % 1).any():  # A Multinomial takes no fractions.
-        pm.Potential(labels.counts[v], (counts * pm.math.log(table)).sum())
-    elif counts.any():
-        whole = counts.astype(np.int64)
-        pm.Multinomial(labels.counts[v], whole.sum(-1), table, observed=whole, dims=labels.dims[v])
+def assembled(coords: Mapping[str, Sequence[Any]], parts: Iterable[Callable[[], object]]) -> Any:
+    """Build a model of parts, each of which declares its own variables."""
+    with quiet_pymc() as pm, pm.Model(coords=coords, model=None) as built:
+        for declare in parts:
+            declare()
+    return built
+
+
+def declare_table(names: Names, alphas: Floats, counts: Floats) -> Any:
+    """Add a table and its likelihood to the model that is being built."""
+    with quiet_pymc() as pm:
+        if alphas.shape[-1] == 1:
+            return pm.Data(names.parameters, np.ones(alphas.shape), dims=names.dims)
+        table = pm.Dirichlet(names.parameters, a=alphas, dims=names.dims)
+        if (counts % 1).any():  # A Multinomial takes no fractions.
+            pm.Potential(names.counts, (counts * pm.math.log(table)).sum())
+        elif counts.any():
+            whole = counts.astype(np.int64)
+            pm.Multinomial(names.counts, whole.sum(-1), table, observed=whole, dims=names.dims)
     return table

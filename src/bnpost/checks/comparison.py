@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -18,6 +18,11 @@ Verdict = Literal["agree", "disagree", "inconclusive"]
 FALSE_ALARM = 0.002
 MAX_R_HAT = 1.02
 MIN_ESS = 400
+# An approximation is held to a tolerance, beside which a rougher sample will do.
+ROUGH_R_HAT, ROUGH_ESS = 1.05, 200
+# In a probability, and in its standard deviations: the most that passes, and the least that fails.
+TOLERANCE, TOLERATED_SDS = 0.02, 1 / 3
+NEGLIGIBLE, FAILING_SDS = 0.003, 1 / 2
 
 SAMPLED = "posterior, against PyMC's NUTS"
 _ROUNDING = 1e-15
@@ -37,6 +42,9 @@ class Comparison:
     r_hat: float = math.nan
     ess: float = math.nan
     trusted: bool = True
+    # For an approximation: z counts only the gap beyond `tolerance`, and it fails beyond `failure`.
+    tolerance: float = 0.0
+    failure: float = 0.0
 
     def verdict(self, z_limit: float) -> Verdict:
         """Judge this comparison alone."""
@@ -44,7 +52,10 @@ class Comparison:
             return "inconclusive"
         exact = math.isnan(self.z)
         near = abs(self.found - self.claimed) <= self.error if exact else abs(self.z) <= z_limit
-        return "agree" if near else "disagree"
+        if near:
+            return "agree"
+        beyond = abs(self.found - self.claimed) - self.failure
+        return "inconclusive" if self.failure and beyond <= z_limit * self.error else "disagree"
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +84,15 @@ class Outcome:
     @property
     def rule(self) -> str:
         """Say how a comparison is judged."""
+        if any(each.tolerance for each in self.comparisons):
+            return (
+                f"A mean or a bound may be off by a third of the posterior's standard deviation, "
+                f"but by at most {TOLERANCE}, and always by {NEGLIGIBLE}; a standard deviation by "
+                f"half as much. It passes within {self.z_limit:.1f} standard errors (z) of that, "
+                "and fails as far beyond half a standard deviation. It is inconclusive in between, "
+                f"or if R-hat is above {ROUGH_R_HAT} or the effective sample size is below "
+                f"{ROUGH_ESS}."
+            )
         return (
             f"A sampled comparison fails if it is off by more than {self.z_limit:.1f} standard "
             f"errors (z), which chance alone brings about in {FALSE_ALARM:.1%} of checks. It is "
@@ -95,16 +115,19 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
     return "agree" if found == {"agree"} else "inconclusive"
 
 
-def compare(sampled: Sampled, *, converged: bool = True) -> list[Comparison]:
+def compare(
+    sampled: Sampled, *, converged: bool = True, approximate: bool = False
+) -> list[Comparison]:
     """Compare each quantity's mean, spread and quantiles. `converged` speaks for the claims."""
     claims, log_odds = sampled.claims, sampled.log_odds
     r_hat, ess = diagnose(log_odds)
-    trusted = converged & (r_hat <= MAX_R_HAT) & (ess >= MIN_ESS)
+    most, least = (ROUGH_R_HAT, ROUGH_ESS) if approximate else (MAX_R_HAT, MIN_ESS)
+    trusted = converged & (r_hat <= most) & (ess >= least)
     values = expit(log_odds)
     columns = {"mean": _mean(values, claims), "sd": _spread(values, claims)}
     for place, share in enumerate(SHARES):
         columns[f"{share:.0%} quantile"] = _quantile(log_odds, claims, place)
-    return [
+    comparisons = [
         Comparison(
             SAMPLED,
             name,
@@ -120,6 +143,20 @@ def compare(sampled: Sampled, *, converged: bool = True) -> list[Comparison]:
         for i, name in enumerate(sampled.names)
         for statistic, (claimed, found, error, z) in columns.items()
     ]
+    if not approximate:
+        return comparisons
+    spreads = values.std(axis=(1, 2)).repeat(len(columns))
+    return list(map(_tolerant, comparisons, spreads.tolist()))
+
+
+def _tolerant(exact: Comparison, spread: float) -> Comparison:
+    """Allow an approximation its tolerance. A spread moves a bound about twice as far."""
+    share = 0.5 if exact.statistic == "sd" else 1.0
+    tolerance = share * min(max(TOLERATED_SDS * spread, NEGLIGIBLE), TOLERANCE)
+    failure = share * max(FAILING_SDS * spread, 2 * NEGLIGIBLE)
+    gap = exact.found - exact.claimed
+    z = math.copysign(max(abs(gap) - tolerance, 0.0), gap) / (exact.error + _ROUNDING)
+    return replace(exact, z=z, tolerance=tolerance, failure=failure)
 
 
 _Columns = tuple[Floats, Floats, Floats, Floats]  # claimed, found, error, z

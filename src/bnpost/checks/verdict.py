@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from bnpost.checks import posterior
+from bnpost.checks import local_models, posterior
 from bnpost.checks.comparison import MIN_ESS, Comparison, Outcome, Sampled, Verdict, worst
 from bnpost.core import arguments
 from bnpost.core import wording as numbers
@@ -15,6 +15,7 @@ from bnpost.core.errors import BnpostError
 from bnpost.display.cross_check import Update
 from bnpost.display.samples import Samples
 from bnpost.families.state import PosteriorState
+from bnpost.learning.networks import DrawnPosterior
 from bnpost.results.check import Check
 
 MAX_DRAWS = 20_000
@@ -23,11 +24,23 @@ _PANELS, _BINS = 6, 32
 
 
 def check_posterior(
-    state: PosteriorState, *, seed: int = 0, draws: int = 1000, rows: int = 100
+    state: PosteriorState,
+    drawn: DrawnPosterior | None,
+    *,
+    seed: int,
+    draws: int,
+    rows: int,
+    target: str | None,
 ) -> Check:
-    """Check the best structure's tables, its evidence and some answers."""
+    """Check the best structure's local models, and of tables the evidence and some answers too."""
     seed, rows = arguments.whole("seed", seed), arguments.whole("rows", rows, 1)
-    return judged(posterior.check(state, rows=rows, draws=checked_draws(draws), seed=seed), seed)
+    draws, first = (
+        checked_draws(draws),
+        None if target is None else state.domain.id(target, "target"),
+    )
+    if drawn is None:
+        return judged(posterior.check(state, rows=rows, draws=draws, seed=seed), seed)
+    return judged(local_models.check(drawn, first=first, draws=draws, seed=seed), seed)
 
 
 def checked_draws(draws: object) -> int:
@@ -76,7 +89,15 @@ def _summary(outcome: Outcome) -> str:
             f"methods. The {first.statistic} of {first.quantity} is claimed to be "
             f"{numbers.plain(first.claimed)}, and found to be {numbers.plain(first.found)}."
         )
-    if doubtful := _with(outcome, "inconclusive"):
+    doubtful = _with(outcome, "inconclusive")
+    if rough := [each for each in doubtful if each.trusted]:
+        first = rough[0]
+        return (
+            f"The approximation misses its tolerance in {len(rough):,} of {total:,} comparisons, "
+            f"and fails none clearly. The {first.statistic} of {first.quantity} is claimed to be "
+            f"{numbers.plain(first.claimed)}, and found to be {numbers.plain(first.found)}."
+        )
+    if doubtful:
         return (
             f"The samples are too poor to decide {len(doubtful):,} of {total:,} comparisons, and "
             "none of the others fails. More draws may help."

@@ -13,6 +13,8 @@ from typing import Any, ClassVar, Protocol, Self, cast
 
 import numpy as np
 
+from bnpost.backends.names import Names
+from bnpost.backends.pymc_nuts import Nuts
 from bnpost.core.arrays import Bools, Floats, Ints
 from bnpost.core.cases import Cases
 from bnpost.core.dag_prior import DagPrior
@@ -131,6 +133,29 @@ class LocalPosterior(Protocol):
         """Return the distribution of the next case, as a single draw."""
 
 
+class Specification(Protocol):
+    """One family's prior and likelihood, stated for PyMC with none of the code that fits it."""
+
+    @property
+    def seconds(self) -> float:
+        """What one draw of NUTS takes, by estimate."""
+
+    def axes(self) -> dict[str, list[str]]:
+        """Name the axes of the parameters, such as "term", and label the places along each."""
+
+    def parameters(self, drawn: Conditional) -> Floats:
+        """Return the parameters in draws of the family's posterior, indexed [draw, *axes]."""
+
+    def declare(self, names: Names) -> None:
+        """Add the prior and the likelihood to the PyMC model that is being built."""
+
+    def sampled(self, settings: Floats, nuts: Nuts) -> Floats:
+        """Sample the posterior, and return the probabilities [chain, draw, cell, setting].
+
+        The settings are the parents' positions, indexed [parent, setting].
+        """
+
+
 @dataclass(frozen=True, eq=False)
 class Observations:
     """Cases as local models see them."""
@@ -203,6 +228,9 @@ class SampledModels(LocalModels, Protocol):
 
     def predictors(self, child: int) -> tuple[int, ...]:
         """Choose the variables from which a variable's missing cells are filled."""
+
+    def specification(self, child: int, parents: tuple[int, ...]) -> Specification:
+        """State a family's prior and likelihood, for the cross-check."""
 
 
 class Prior(ABC):

@@ -14,7 +14,8 @@ from bnpost.families.gaussian.line import Line
 from bnpost.families.gaussian.posterior import LinearPosterior
 from bnpost.families.gaussian.scatter import Imagined, Scatter, Scatters, Units
 from bnpost.families.gaussian.score import GaussianScore
-from bnpost.families.protocol import Observations, Score
+from bnpost.families.gaussian.specification import LinearSpecification
+from bnpost.families.protocol import Observations, Score, Specification
 
 _PREDICTORS = 20
 
@@ -57,6 +58,10 @@ class GaussianModels:
             scatter = self._scatters.family(child, parents)
         lines = self._lines
         return LinearPosterior(lines[child], tuple(lines[v] for v in parents), scatter, self.prior)
+
+    def specification(self, child: int, parents: tuple[int, ...]) -> Specification:
+        """State a family's prior and likelihood."""
+        return LinearSpecification.of(self.observed, child, parents, self.prior)
 
     def score(self, cases: Cases, share: float = 1.0) -> Score:
         """Prepare to score families. The score is cheap, and has no budget."""

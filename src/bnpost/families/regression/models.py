@@ -10,13 +10,14 @@ import numpy as np
 from bnpost.core.arrays import Bools, Floats, Ints
 from bnpost.core.cases import Cases
 from bnpost.core.support import Support, nearest
-from bnpost.families.protocol import LocalPosterior, Observations, Score
+from bnpost.families.protocol import LocalPosterior, Observations, Score, Specification
 from bnpost.families.regression import laplace
 from bnpost.families.regression.basis import Basis
 from bnpost.families.regression.likelihood import CHUNK, Problem
 from bnpost.families.regression.posterior import LaplacePosterior, RegressionConditional
 from bnpost.families.regression.score import RegressionScore, budget
 from bnpost.families.regression.screen import Screen
+from bnpost.families.regression.specification import specified
 from bnpost.families.regression.terms import Terms, terms_of
 from bnpost.families.tables.conditional import DirichletPosterior
 from bnpost.families.tables.dense import table_evidence
@@ -63,6 +64,10 @@ class RegressionModels:
     def posterior(self, child: int, parents: tuple[int, ...]) -> LocalPosterior:
         """Fit one family."""
         return self.fit(child, parents).posterior
+
+    def specification(self, child: int, parents: tuple[int, ...]) -> Specification:
+        """State the prior and the likelihood of the model that the evidence chooses."""
+        return specified(self.observed, child, parents, self.posterior(child, parents))
 
     def evidence(self, child: int, parents: tuple[int, ...]) -> tuple[float, float]:
         """Return a family's log evidence, and the estimated seconds that it took."""
