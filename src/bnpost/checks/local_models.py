@@ -52,7 +52,8 @@ def check(posterior: DrawnPosterior, *, first: int | None, draws: int, seed: int
     order = sorted(free, key=lambda v: (v != first, -len(dag.parents[v])))
     if not order:
         return Outcome((), None, ("No variable has an unknown probability to sample.",))
-    checked, cuts, seconds = {}, [], 0.0
+    checked: dict[str, _Checked] = {}
+    cuts, seconds = [], 0.0
     with parallel.single_threaded_blas():
         for child in order:
             family, name = (child, dag.parents[child]), state.domain.names[child]
@@ -131,7 +132,8 @@ def _settings(models: SampledModels, family: Family, rng: np.random.Generator) -
         if not observed.supports[v].discrete:  # so that a page quotes no case
             grid = observed.supports[v].quantile(_GRID)
             at[:] = grid[np.abs(at[:, np.newaxis] - grid).argmin(axis=1)]
-    return settings[:, np.sort(np.unique(settings, axis=1, return_index=True)[1])[:_SETTINGS]]
+    firsts = np.sort(np.unique(settings, axis=1, return_index=True)[1])
+    return np.asarray(settings[:, firsts[:_SETTINGS]])
 
 
 def _events(child: Support) -> Iterator[tuple[str, Floats]]:

@@ -67,7 +67,7 @@ class _Regression:
             self.regression.features.shape,
         )
         row = 2e-8 + 1.2e-8 * cells + 2e-10 * (functions + 4) * (features + cells)
-        return pymc_nuts.STEPS_PER_DRAW * (pymc_nuts.STEP_SECONDS + rows * row)
+        return float(pymc_nuts.STEPS_PER_DRAW * (pymc_nuts.STEP_SECONDS + rows * row))
 
     def axes(self) -> dict[str, list[str]]:
         shape = self.fitted.at_mode
