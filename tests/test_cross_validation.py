@@ -5,9 +5,11 @@ from brute import random_frame
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import binomtest
-from sklearn.metrics import accuracy_score, log_loss
+from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.metrics import accuracy_score, log_loss, roc_auc_score
 
 import bnpost as bp
+from bnpost.checks import affordable
 from bnpost.checks.folds import deal
 
 pytestmark = pytest.mark.filterwarnings("ignore::bnpost.BnpostWarning")
@@ -184,3 +186,77 @@ def test_fractional_counts_need_labelled_folds(frame):
         bp.cross_validate(halves, "V0", counts="w")
     result = bp.cross_validate(halves, "V0", counts="w", folds=[0, 1] * 120, structure=EDGES)
     assert result.folds["cases"].tolist() == [60, 60]
+
+
+def curved(rows=150, seed=0):
+    rng = np.random.default_rng(seed)
+    x, z = rng.uniform(-2, 2, (2, rows))
+    return pd.DataFrame({"x": x, "z": z, "y": x**2 + z + rng.normal(0, 0.3, rows)})
+
+
+def test_auc_and_brier_equal_their_definitions(result, frame):
+    came = pd.get_dummies(frame["V0"]).to_numpy(float)
+    given = result.probabilities.to_numpy()
+    assert result.auc == pytest.approx(roc_auc_score(came, given))
+    halved = 2 if came.shape[1] == 2 else 1
+    assert result.brier == pytest.approx(((came - given) ** 2).sum(axis=1).mean() / halved)
+    with pytest.raises(bp.BnpostError, match="not as a number"):
+        _ = result.rmse
+
+
+def test_the_linear_baseline_is_a_logistic_regression_on_the_same_folds():
+    frame, losses = measured(), []
+    result = bp.cross_validate(frame, "Big", folds=3)
+    for _, held in result.predictions.groupby("fold"):
+        rest, new = frame.drop(held.index), frame.loc[held.index]
+        mean, sd = rest["Size"].mean(), rest["Size"].std(ddof=0)
+        model = LogisticRegression().fit((rest[["Size"]] - mean) / sd, rest["Big"])
+        losses.append(log_loss(new["Big"], model.predict_proba((new[["Size"]] - mean) / sd)))
+    assert result.scores.loc["linear", "log_loss"] == pytest.approx(np.mean(losses), abs=0.01)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("prior", [bp.Regression(), bp.BGe()], ids=repr)
+def test_a_number_is_predicted_by_a_posterior_that_never_saw_it(prior):
+    frame = curved()
+    result = bp.cross_validate(frame, "y", folds=2, prior=prior)
+    found, linear = result.predictions, pd.Series(0.0, frame.index)
+    for _, held in found.groupby("fold"):
+        rest, new = frame.drop(held.index), frame.loc[held.index]
+        right = bp.learn(rest, prior=prior).predict_values(new, "y")
+        np.testing.assert_allclose(held[["mean", "lower", "upper"]], right, atol=0.02)
+        linear[held.index] = RidgeCV().fit(rest[["x", "z"]], rest["y"]).predict(new[["x", "z"]])
+    assert result.rmse == pytest.approx(((found["mean"] - frame["y"]) ** 2).mean() ** 0.5)
+    assert result.coverage == frame["y"].between(found["lower"], found["upper"]).mean()
+    errors = result.scores["rmse"]
+    assert errors["linear"] == pytest.approx(((linear - frame["y"]) ** 2).mean() ** 0.5, rel=0.02)
+    assert errors["network"] < (1.05 if prior.linear else 0.5) * errors["linear"]
+    assert "root mean square error" in result._repr_html_()
+
+
+def test_numbers_give_the_same_folds_in_any_order_and_under_any_prior():
+    frame = curved(60)
+    first, second, tables = (
+        bp.cross_validate(table, "y", folds=2, prior=prior, structure=[("z", "y")]).predictions
+        for table, prior in ((frame, bp.BGe()), (frame[::-1], bp.BGe()), (frame, None))
+    )
+    pd.testing.assert_frame_equal(first, second.sort_index())
+    assert first["fold"].equals(tables["fold"])
+
+
+def test_a_row_with_a_survey_weight_stays_in_one_fold():
+    frame = curved(60).assign(w=np.linspace(1, 9, 60))
+    result = bp.cross_validate(frame, "y", folds=3, prior=bp.BGe(), weights="w", structure=[])
+    found = result.predictions
+    assert found.index.equals(frame.index)
+    squares = (found["mean"] - frame["y"]) ** 2
+    assert result.rmse == pytest.approx(np.average(squares, weights=frame["w"]) ** 0.5)
+
+
+def test_a_report_past_its_budget_scores_some_folds_and_says_so(monkeypatch):
+    frame = curved(60)
+    frame.loc[::9, "x"] = np.nan
+    monkeypatch.setattr(affordable, "_FITTING", 0.0)
+    result = bp.fit([("z", "y"), ("x", "y")], frame, prior=bp.BGe())._held_out("y")
+    assert result.folds["cases"].tolist() == [20]
+    assert "only 1 of 3 folds" in result.notes[0]

@@ -1,10 +1,10 @@
-"""A scikit-learn classifier. It needs the extra: ``pip install 'bnpost[sklearn]'``."""
+"""Estimators for scikit-learn. They need the extra: ``pip install 'bnpost[sklearn]'``."""
 
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
     check_array,
@@ -15,41 +15,21 @@ from sklearn.utils.validation import (
 )
 
 from bnpost.api.learner import learner
+from bnpost.api.priors import as_prior
 from bnpost.core.arrays import Floats
 from bnpost.core.domain import Variable
-from bnpost.core.errors import listing, warn
+from bnpost.core.errors import BnpostError, listing, warn
 from bnpost.core.knowledge import Constraints, StructurePrior
 from bnpost.families.protocol import Prior
+from bnpost.families.regression.prior import Regression
 from bnpost.io.cases import read_cases
 from bnpost.io.tables.deciding import FEW_VALUES
 
-__all__ = ["BayesianNetworkClassifier"]
+__all__ = ["BayesianNetworkClassifier", "BayesianNetworkRegressor"]
 
 
-class BayesianNetworkClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """Predict a class from the posterior over Bayesian networks.
-
-    Columns may hold text, categories or numbers, and any cell may be missing. The variables are
-    named as the columns of `X`, or x0, x1, …; the class is named as `y`, or "y".
-
-    Parameters
-    ----------
-    structure : Structure or list of (parent, child), optional
-        Learn only this structure's tables. By default, average over structures.
-    prior, constraints, structure_prior, method, seed : optional
-        As for `bnpost.learn`.
-    bins : int
-        The number of bins for a numeric column that has fractions or more than 12 values.
-
-    Attributes
-    ----------
-    posterior_ : Posterior
-        What was learned. Put other questions to it.
-    classes_ : ndarray
-        The classes, in the order of the columns of `predict_proba`.
-    target_ : str
-        The name of the class in `posterior_`.
-    """
+class _Estimator(BaseEstimator):  # type: ignore[misc]
+    """What the classifier and the regressor share."""
 
     def __init__(
         self,
@@ -70,53 +50,36 @@ class BayesianNetworkClassifier(ClassifierMixin, BaseEstimator):  # type: ignore
         self.bins = bins
         self.seed = seed
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Learn the bins, the structure and the tables."""
-        learn = learner(
-            self.structure,
-            self.prior,
-            self.constraints,
-            self.structure_prior,
-            self.method,
-            self.seed,
-        )
+    def _table(self, X: Any, y: Any, dtype: object) -> tuple[pd.DataFrame, str, Any]:
+        """Return the features, a name for the target, and its values."""
         frame = self._frame(X, y=y, reset=True)
         target = name if isinstance(name := getattr(y, "name", None), str) else "y"
         while target in frame:
             target += "_"
-        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
+        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=dtype, input_name="y")
         check_consistent_length(frame, y)
-        check_classification_targets(y)
-        classes, picks = np.unique(y, return_inverse=True)
+        return frame, target, y
+
+    def _learn(self, frame: pd.DataFrame, prior: Prior | None, states: dict[str, Any]) -> None:
+        knowledge = self.structure, self.constraints, self.structure_prior
+        learn = learner(self.structure, prior, *knowledge[1:], self.method, self.seed)
         bins = {str(name): self.bins for name, column in frame.items() if _is_measure(column)}
-        frame[target] = pd.Categorical.from_codes(picks, pd.Index(classes))
         # A blank column is left out, unless the user's knowledge may name it.
-        named = any(k is not None for k in (self.structure, self.constraints, self.structure_prior))
+        named = any(each is not None for each in knowledge)
         blank = [str(name) for name, column in frame.items() if named and column.isna().all()]
         if blank:
-            warn(f"There are no values in {listing(blank)}, so they tell nothing of the class.")
-        states: dict[str, Any] = {target: classes, **dict.fromkeys(blank, ("missing",))}
-        cases = read_cases(frame, bins=bins, states=states, missing_as_state=blank)
-        self.posterior_ = learn(cases)
-        self.classes_, self.target_ = classes, target
-        return self
+            warn(f"There are no values in {listing(blank)}, so they tell nothing of the target.")
+        states = states | dict.fromkeys(blank, ("missing",))
+        self.posterior_ = learn(read_cases(frame, bins=bins, states=states, missing_as_state=blank))
 
-    def predict_proba(self, X: Any) -> Floats:
-        """Return each row's posterior predictive probability of each class.
-
-        A value that `fit` never saw is taken as missing, with a warning.
-        """
+    def _rows(self, X: Any) -> pd.DataFrame:
+        """Return rows to predict. A label that `fit` never saw is taken as missing."""
         check_is_fitted(self)
-        frame = self._frame(X, reset=False)
+        frame, measured = self._frame(X, reset=False), not self.posterior_.prior.tabular
         for variable in self.posterior_._domain.variables:
-            if variable.name in frame and not variable.bins:
+            if variable.name in frame and not variable.bins and not (measured and variable.numeric):
                 frame[variable.name] = _without_novelties(frame[variable.name], variable)
-        return self.posterior_.predict(frame, self.target_).to_numpy(copy=True)
-
-    def predict(self, X: Any) -> Any:
-        """Return each row's most probable class."""
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
+        return frame
 
     def _frame(self, X: Any, **options: Any) -> pd.DataFrame:
         """Return a frame of our own with the names that `fit` saw. A frame keeps its types."""
@@ -135,6 +98,100 @@ class BayesianNetworkClassifier(ClassifierMixin, BaseEstimator):  # type: ignore
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
+
+
+class BayesianNetworkClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
+    """Predict a class from the posterior over Bayesian networks.
+
+    Columns may hold text, categories or numbers, and any cell may be missing. The variables are
+    named as the columns of `X`, or x0, x1, …; the class is named as `y`, or "y".
+
+    Parameters
+    ----------
+    structure : Structure or list of (parent, child), optional
+        Learn only this structure's parameters. By default, average over structures.
+    prior, constraints, structure_prior, method, seed : optional
+        As for `bnpost.learn`.
+    bins : int
+        The number of bins for a numeric column that has fractions or more than 12 values. Under
+        `Regression` they are only the bands in which `posterior_` shows its answers.
+
+    Attributes
+    ----------
+    posterior_ : Posterior
+        What was learned. Put other questions to it.
+    classes_ : ndarray
+        The classes, in the order of the columns of `predict_proba`.
+    target_ : str
+        The name of the class in `posterior_`.
+    """
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn the bins, the structure and the parameters."""
+        frame, target, y = self._table(X, y, None)
+        check_classification_targets(y)
+        classes, picks = np.unique(y, return_inverse=True)
+        frame[target] = pd.Categorical.from_codes(picks, pd.Index(classes))
+        self._learn(frame, self.prior, {target: classes})
+        self.classes_, self.target_ = classes, target
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return each row's posterior predictive probability of each class.
+
+        A state that `fit` never saw is taken as missing, with a warning.
+        """
+        rows = self._rows(X)
+        return self.posterior_.predict(rows, self.target_).to_numpy(copy=True)
+
+    def predict(self, X: Any) -> Any:
+        """Return each row's most probable class."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+
+class BayesianNetworkRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
+    """Predict a number by its posterior predictive mean, E[y | x, D], over Bayesian networks.
+
+    Columns are read and named as by `BayesianNetworkClassifier`, and any cell may be missing.
+
+    Parameters
+    ----------
+    structure : Structure or list of (parent, child), optional
+        Learn only this structure's parameters. By default, average over structures.
+    prior : Regression or BGe, optional
+        By default, `Regression()`, which does not predict outside the range of `y`.
+    constraints, structure_prior, method, seed : optional
+        As for `bnpost.learn`.
+    bins : int
+        The number of bands in which `posterior_` shows a number. The model sees the values.
+
+    Attributes
+    ----------
+    posterior_ : Posterior
+        What was learned. Its `predict_values` gives prediction intervals.
+    target_ : str
+        The name of the number in `posterior_`.
+    """
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn the structure and the parameters."""
+        prior = Regression() if self.prior is None else as_prior(self.prior)
+        if prior.tabular:
+            raise BnpostError(
+                f"bp.{prior.kind} sees only the bins of a number, so it predicts no mean. Use "
+                "prior=bp.Regression() or bp.BGe()."
+            )
+        frame, target, y = self._table(X, y, np.float64)
+        frame[target] = y
+        self._learn(frame, prior, {} if _is_measure(frame[target]) else {target: np.unique(y)})
+        self.target_ = target
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """Return each row's posterior predictive mean."""
+        rows = self._rows(X)
+        return self.posterior_.predict_values(rows, self.target_)["mean"].to_numpy(copy=True)
 
 
 def _is_measure(column: "pd.Series[Any]") -> bool:

@@ -33,7 +33,7 @@ def cross_validate(
 ) -> CrossValidation:
     """Score the prediction of one variable in cases that the model has not seen.
 
-    For each fold, the bins, the structure and the tables are learned from the other folds. The
+    For each fold, the bins, the structure and the parameters are learned from the other folds. The
     list of each variable's states, and any bins of the target, come from the whole table.
 
     Parameters
@@ -57,7 +57,8 @@ def cross_validate(
     Returns
     -------
     CrossValidation
-        It has `log_loss`, `accuracy`, `folds`, `predictions`, `calibration` and `plot()`.
+        It has `log_loss`, `accuracy`, `auc` and `brier`; for a number under `Regression` or `BGe`,
+        `rmse` and `coverage`; and `scores`, which sets them beside a linear model's.
     """
     prior, seed = as_prior(prior), arguments.whole("seed", seed)
     learn = learner(structure, prior, constraints, structure_prior, method, seed)

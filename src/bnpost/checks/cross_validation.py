@@ -1,16 +1,18 @@
 """Cross-validation: learn without some cases, and predict them."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
 import pandas as pd
 
 from bnpost.checks.folds import Fold, as_labelled, deal
-from bnpost.core import parallel, progress
+from bnpost.checks.linear import LinearBaseline
+from bnpost.core import numbers, parallel, progress
 from bnpost.core.arrays import Floats, Ints
 from bnpost.core.cases import Cases, Rows, distinct
 from bnpost.core.domain import MISSING
@@ -22,30 +24,44 @@ from bnpost.io.tables.building import build
 from bnpost.io.tables.plan import Plan
 from bnpost.io.tables.refitting import Refitter
 from bnpost.queries.answerer import Answerer
-from bnpost.results.held_out import CrossValidation
+from bnpost.results.held_out import CrossValidation, Values
 
 Learner = Callable[[Cases], Answerer]
 
 
 def cross_validate(
-    study: "Study", learn: Learner, folds: int | Sequence[object], seed: int
+    study: "Study",
+    learn: Learner,
+    folds: int | Sequence[object],
+    seed: int,
+    most: int | None = None,
 ) -> CrossValidation:
-    """Deal the cases into folds, and predict each fold from the others."""
-    weights = study.scored_weights()
-    if isinstance(folds, int):
-        hands = deal(weights, study.actual, study.keys(), folds, seed)
-    else:
-        hands = as_labelled(weights, folds)
-    notes = study.notes()
+    """Deal the cases into folds, and predict each fold, or the first `most`, from the others."""
+    hands, notes = study.folds(folds, seed)[:most], study.notes()
     for note in notes:
         warn(note)
     results, wave = [], joblib.effective_n_jobs(-1)
-    with progress.task(f"Cross-validating {len(hands)} folds", len(hands)) as advance:
-        for start in range(0, len(hands), wave):
-            jobs = [(fold,) for fold in hands[start : start + wave]]
-            results += parallel.run(partial(study.predict, learn), jobs)
-            advance(len(jobs))
+    label = f"Cross-validating {counted(len(hands), 'fold')}"
+    with progress.task(label, len(hands)) as advance, warnings.catch_warnings():
+        # Some fold always holds a column's extremes, and the baseline need not be exact.
+        warnings.filterwarnings("ignore", ".* lie outside the range")
+        warnings.filterwarnings("ignore", module="sklearn")
+        with parallel.single_threaded_blas():
+            for start in range(0, len(hands), wave):
+                jobs = [(fold,) for fold in hands[start : start + wave]]
+                results += parallel.run(partial(study.predict, learn), jobs)
+                advance(len(jobs))
     return _gathered(study, hands, results, notes)
+
+
+class Predicted(NamedTuple):
+    """What was said of the rows of one fold."""
+
+    probabilities: Floats  # [row, state]
+    shares: Floats  # the same, ignoring the other variables
+    linear: Floats  # the same, by logistic regression
+    values: Floats  # [row, field of `Values`]; no field unless the target is a number
+    notes: Sequence[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,13 +72,16 @@ class Study:
     rows: Rows
     target: int
     refitter: Refitter | None
+    measured: bool  # whether the model sees numbers, and not only their bins
 
     @classmethod
     def of(cls, data: object, target: str, prior: Prior, options: dict[str, Any]) -> "Study":
         """Read the table with the options of `read_cases`."""
+        measured = not prior.tabular
         if isinstance(data, Cases) and not options:
             whole = cases_for(data, prior)
-            return cls(whole, encode_rows(whole, whole.domain), _id(whole, target), None)
+            rows = encode_rows(whole, whole.domain, between=measured)
+            return cls(whole, rows, _id(whole, target), None, measured)
         plan = Plan.of(**options)
         table = prepare(data, plan)
         if network := prior.declared():
@@ -71,12 +90,34 @@ class Study:
         whole = build(table, plan)
         v = _id(whole, target)
         refitter = Refitter(table, plan, whole, v)
-        return cls(whole, refitter.rows(), v, refitter)
+        return cls(whole, refitter.rows(), v, refitter, measured)
 
     @property
     def actual(self) -> Ints:
         """Each row's state of the target."""
         return self.rows.codes[:, self.target].astype(np.int64)
+
+    @property
+    def numeric(self) -> bool:
+        """Whether the target is scored as a number too."""
+        variable = self.whole.domain.variables[self.target]
+        graded = variable.bins.kind != "date" if variable.bins else len(variable.states) > 2
+        return self.measured and variable.numeric and graded
+
+    def folds(self, folds: int | Sequence[object], seed: int) -> list[Fold]:
+        """Split the cases that can be scored."""
+        weights = self.scored_weights()
+        if not isinstance(folds, int):
+            return as_labelled(weights, folds)
+        if self.whole.weight_total is None:
+            return deal(weights, self.actual, self.keys, folds, seed)
+        # A weighted row is one case, unless the rows are so few that they must stand for several.
+        pooled = len(weights) < self.whole.n / 2
+        cases = np.maximum(pooled * weights.round(), weights > 0)
+        return [
+            replace(fold, counts=weights[fold.rows] * (fold.counts / cases[fold.rows]))
+            for fold in deal(cases, self.actual, self.keys, folds, seed)
+        ]
 
     def scored_weights(self) -> Floats:
         """Return each row's count, or zero if its target is missing or was set by an experiment."""
@@ -85,6 +126,7 @@ class Study:
             scored &= ~self.rows.intervened[:, self.target]
         return np.where(scored, self.rows.weights, 0.0)
 
+    @cached_property
     def keys(self) -> Ints:
         """Return a number for each row that depends on its cells, and not on their order."""
         parts = [pd.DataFrame(self.rows.codes)]
@@ -94,11 +136,16 @@ class Study:
             names = [self.whole.domain.names[i] for i in self.refitter.loose]
             parts.append(self.rows.frame[names].reset_index(drop=True))
         cells = pd.concat(parts, axis=1, ignore_index=True)
-        return pd.util.hash_pandas_object(cells, index=False).to_numpy().view(np.int64)
+        keys = pd.util.hash_pandas_object(cells, index=False).to_numpy().view(np.int64)
+        if not self.measured:
+            return keys
+        levels = (np.unique(each, return_inverse=True) for each in (keys, *self.rows.values.T))
+        return numbers.ranks(((picks, len(seen)) for seen, picks in levels), len(keys))
 
     def notes(self) -> list[str]:
         """Say what is not scored, and what was settled before the split."""
-        domain, notes = self.whole.domain, list(self.whole.notes)
+        domain, quiet = self.whole.domain, self.whole.binning_notes * self.measured
+        notes = [note for note in self.whole.notes if note not in quiet]
         name = domain.names[self.target]
         if (unscored := (self.rows.weights - self.scored_weights()).sum()) > 0:
             notes.append(
@@ -106,31 +153,56 @@ class Study:
                 "Every fold learns from them, and none scores them."
             )
         binned = [v.name for v in domain.variables if v.bins and v.name != name]
-        if binned and self.refitter is None:
+        if binned and self.refitter is None and not self.measured:
             notes.append(
                 f"The bins of {listing(binned)} were set before the cases were split. To learn "
                 "them inside each fold, give the table itself, with bins=."
             )
         return notes
 
-    def predict(self, learn: Learner, fold: Fold) -> tuple[Floats, Floats, Sequence[str]]:
-        """Return the fold's probabilities, the target's shares in the rest, and the notes."""
+    def predict(self, learn: Learner, fold: Fold) -> Predicted:
+        """Learn from the other cases, and predict those of a fold."""
         weights = self.rows.weights.copy()
         weights[fold.rows] -= fold.counts
+        rest, held = self._split(weights, fold)
+        post, card = learn(rest), rest.domain.cards[self.target]
+        probabilities = np.empty((len(fold.rows), card))
+        values = np.empty((len(fold.rows), len(Values._fields) * self.numeric))
+        for places, found in post._context().by_row(held, self.target):
+            probabilities[places] = found.by_state()[0].T
+            if self.numeric:
+                said = found.mean()[0], found.quantile(0.025), found.quantile(0.975)
+                values[places, :3] = np.column_stack(said)
+
+        weights[self.scored_weights() == 0] = 0.0
+        shares = np.bincount(self.actual.clip(0), weights, card).astype(np.float64) + 1 / card
+        shares = np.broadcast_to(shares / shares.sum(), probabilities.shape)
+        linear = self._linear.probabilities(self.actual, card, weights, fold.rows)
+        if self.numeric:
+            actual = np.nan_to_num(self.rows.values[:, self.target])
+            values[:, 3] = actual[fold.rows]
+            values[:, 4] = np.average(actual, weights=weights)
+            values[:, 5] = self._linear.means(actual, weights, fold.rows)
+        return Predicted(probabilities, shares, linear, values, post.notes)
+
+    def _split(self, weights: Floats, fold: Fold) -> tuple[Cases, Rows]:
+        """Return the cases that these weights leave, and the fold's rows without their target."""
         domain, codes, marks = self.whole.domain, self.rows.codes, self.rows.intervened
-        if self.refitter is not None:
+        raw = self.rows.raw if self.measured else {}
+        if self.refitter is not None and not self.measured:
             domain, codes = self.refitter.refit(codes, weights)
-        rest = replace(distinct(domain, codes, weights, marks), hidden=self.whole.hidden)
-        post = learn(rest)
+        rest = replace(distinct(domain, codes, weights, marks, raw), hidden=self.whole.hidden)
 
         asked = codes[fold.rows]
         asked[:, self.target] = MISSING
+        raw = {name: raw[name][fold.rows] for name in raw.keys() - {domain.names[self.target]}}
         frame = pd.DataFrame(index=self.rows.index[fold.rows])
-        held = Rows(domain, asked, frame, fold.counts, None if marks is None else marks[fold.rows])
-        answers = post._context().predict(held, self.target, with_bounds=False)
-        card, seen = domain.cards[self.target], self.scored_weights() > 0
-        shares = np.bincount(self.actual[seen], weights[seen], card) + 1 / card
-        return answers.to_numpy(), shares / shares.sum(), post.notes
+        cut = None if marks is None else marks[fold.rows]
+        return rest, Rows(domain, asked, frame, fold.counts, cut, raw)
+
+    @cached_property
+    def _linear(self) -> LinearBaseline:
+        return LinearBaseline.of(self.rows, self.target, self.keys)
 
 
 def _id(cases: Cases, target: str) -> int:
@@ -143,16 +215,17 @@ def _id(cases: Cases, target: str) -> int:
 def _gathered(
     study: Study,
     hands: list[Fold],
-    results: list[tuple[Floats, Floats, Sequence[str]]],
+    results: list[Predicted],
     notes: list[str],
 ) -> CrossValidation:
-    probabilities, shares, remarks = zip(*results, strict=True)
+    *parts, remarks = zip(*results, strict=True)
     rows = np.concatenate([fold.rows for fold in hands])
     order = np.argsort(rows, kind="stable")
     fold = np.repeat(np.arange(len(hands)), [len(each.rows) for each in hands])[order]
     for note in dict.fromkeys(note for each in remarks for note in each):
         where = [hand.label for hand, each in zip(hands, remarks, strict=True) if note in each]
         notes.append(note if len(where) == len(hands) else f"Fold {listing(where)}: {note}")
+    probabilities, shares, linear, values = (np.concatenate(each)[order] for each in parts)
     return CrossValidation(
         tuple(notes),
         study.whole.domain.variables[study.target],
@@ -161,6 +234,8 @@ def _gathered(
         fold,
         np.concatenate([each.counts for each in hands])[order],
         study.actual[rows[order]],
-        np.concatenate(probabilities)[order],
-        np.array(shares)[fold],
+        probabilities,
+        shares,
+        linear,
+        Values(*values.T) if study.numeric else None,
     )

@@ -29,12 +29,21 @@ def sensitivity(words: Words, table: pd.DataFrame, plot: Plot, notes: Sequence[s
 
 
 def cross_validation(
-    words: Words, target: str, summary: str, by_fold: pd.DataFrame, plot: Plot, notes: Sequence[str]
+    words: Words,
+    target: str,
+    summary: str,
+    scores: pd.DataFrame,
+    by_fold: pd.DataFrame,
+    plot: Plot,
+    notes: Sequence[str],
 ) -> Section:
     """Show how well a variable was predicted."""
-    caption = "Calibration. Where the probabilities can be trusted, the points lie on the diagonal."
+    caption = "Calibration. Where the predictions can be trusted, the points lie on the diagonal."
     folds = Section("Each fold", [answers.head(words, by_fold, rows=answers.MAX_ROWS)], folded=True)
-    blocks: list[Block] = [Paragraph(words.note(summary)), Figure(plot, caption), folds]
+    models = scores.set_axis(["this network", "a linear model", "no other variable"])
+    names = {"auc": "AUC", "brier": "Brier score", "rmse": "root mean square error"}
+    table = answers.head(words, models.rename(columns=names).rename_axis("predicted from"))
+    blocks: list[Block] = [Paragraph(words.note(summary)), table, Figure(plot, caption), folds]
     title = f"How well is {words.title(target)} predicted in new cases?"
     return Section(title, [*blocks, *answers.notes(words, notes)])
 

@@ -57,3 +57,15 @@ def calibration_figure(calibration: pd.DataFrame, target: str, words: Words) -> 
     axes.set_xlabel("probability given to a held-out case")
     axes.set_ylabel("share of such cases in that state")
     return figure
+
+
+def means_figure(groups: pd.DataFrame, target: str, words: Words) -> Figure:
+    """Draw the mean value in groups of cases, against the mean that was predicted for them."""
+    figure, axes = canvas.blank(3.4, words.title(target))
+    ends = [groups["predicted"].min(), groups["predicted"].max()]
+    axes.plot(ends, ends, color="0.6", linestyle="--", linewidth=1)
+    reach = groups["upper"] - groups["observed"]
+    axes.errorbar(groups["predicted"], groups["observed"], reach, fmt="o", color=canvas.BLUE)
+    axes.set_xlabel("mean predicted for held-out cases")
+    axes.set_ylabel("mean of such cases")
+    return figure

@@ -1,14 +1,15 @@
 """What cross-validation returns. Each property hands out a fresh copy."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bnpost.core.arrays import Floats, Ints
+from bnpost.core.arrays import Bools, Floats, Ints
 from bnpost.core.domain import Variable
-from bnpost.core.wording import counted, percent
+from bnpost.core.errors import BnpostError
+from bnpost.core.wording import counted, percent, rounded
 from bnpost.display import checks, page
 from bnpost.display.words import Words
 from bnpost.results import scoring
@@ -17,6 +18,17 @@ from bnpost.results.noted import Noted, Shown
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+
+class Values(NamedTuple):
+    """A numeric target in each held-out row."""
+
+    mean: Floats
+    lower: Floats  # of the 95% prediction interval
+    upper: Floats
+    actual: Floats
+    baseline: Floats
+    linear: Floats
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,6 +44,8 @@ class CrossValidation(Noted, Shown):
     _actual: Ints
     _probabilities: Floats
     _baseline: Floats
+    _linear: Floats
+    _values: Values | None
     _reused: bool = False  # whether the folds share a structure that was learned from all cases
 
     @property
@@ -56,6 +70,52 @@ class CrossValidation(Noted, Shown):
         return self._mean(self._hits)
 
     @property
+    def auc(self) -> float:
+        """The chance that a case in a state gets more probability for it than a case that is not.
+
+        This is the area under the ROC curve, averaged over the states. One half is guessing.
+        """
+        return scoring.auc(self._probabilities, self._actual, self._counts)
+
+    @property
+    def brier(self) -> float:
+        """The mean of Σ (P(state) − [it came])² over the states, halved if there are two."""
+        return self._mean(scoring.squared_errors(self._probabilities, self._actual))
+
+    @property
+    def rmse(self) -> float:
+        """The root mean square error of a number's predictive mean, in its own units."""
+        return self._error(self._numbers.mean)
+
+    @property
+    def coverage(self) -> float:
+        """The share of a number's values that lay in their 95% prediction intervals."""
+        values = self._numbers
+        return self._mean((values.lower <= values.actual) & (values.actual <= values.upper))
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """The `log_loss`, `accuracy`, `auc` and `brier`, and a number's `rmse`, of three models.
+
+        The rows are "network"; "linear", a logistic or ridge regression on the same folds; and
+        "baseline", which ignores the other variables.
+        """
+        rows = [
+            {
+                "log_loss": self._mean(scoring.losses(each, self._actual)),
+                "accuracy": self._mean(each.argmax(axis=1) == self._actual),
+                "auc": scoring.auc(each, self._actual, self._counts),
+                "brier": self._mean(scoring.squared_errors(each, self._actual)),
+            }
+            for each in (self._probabilities, self._linear, self._baseline)
+        ]
+        table = pd.DataFrame(rows, pd.Index(["network", "linear", "baseline"], name="model"))
+        table.loc[table["log_loss"].isna()] = np.nan
+        if (values := self._values) is not None:
+            table["rmse"] = list(map(self._error, (values.mean, values.linear, values.baseline)))
+        return table
+
+    @property
     def baseline_log_loss(self) -> float:
         """The log-loss of giving every case the target's shares in the other folds."""
         return self._mean(scoring.losses(self._baseline, self._actual))
@@ -67,11 +127,14 @@ class CrossValidation(Noted, Shown):
 
     @property
     def folds(self) -> pd.DataFrame:
-        """A row per fold: `cases`, `log_loss` and `accuracy`."""
+        """A row per fold: `cases`, `log_loss` and `accuracy`, and a number's `rmse`."""
         cases, loss, hits = (
             np.bincount(self._fold, self._counts * each) for each in (1, self._losses, self._hits)
         )
         columns = {"cases": _whole(cases), "log_loss": loss / cases, "accuracy": hits / cases}
+        if (values := self._values) is not None:
+            squares = self._counts * (values.mean - values.actual) ** 2
+            columns["rmse"] = np.sqrt(np.bincount(self._fold, squares) / cases)
         return pd.DataFrame(columns, self._folds.copy())
 
     @property
@@ -80,7 +143,8 @@ class CrossValidation(Noted, Shown):
 
         The columns are `fold`, `cases`, the `actual` and the `predicted` state, and the
         `probability` of the actual one. A row with a count appears once for each fold that holds
-        some of its cases.
+        some of its cases. A number also has its `value`, its predictive `mean`, and the `lower` and
+        `upper` ends of its 95% prediction interval.
         """
         columns = {
             "fold": self._folds[self._fold],
@@ -89,6 +153,10 @@ class CrossValidation(Noted, Shown):
             "predicted": self._states[self._probabilities.argmax(axis=1)],
             "probability": np.exp(-self._losses),
         }
+        if (values := self._values) is not None:
+            columns |= dict(
+                zip(("value", "mean", "lower", "upper"), (values.actual, *values[:3]), strict=True)
+            )
         return pd.DataFrame(columns).set_axis(self._index.copy())
 
     @property
@@ -113,20 +181,56 @@ class CrossValidation(Noted, Shown):
         return self._said(self.target)
 
     def _said(self, target: str) -> str:
+        cases = counted(round(self._counts.sum(), 1), "held-out case")
+        start = f"Over {cases} in {counted(len(self._folds), 'fold')}, "
+        if self._measured:
+            ours, linear, baseline = self._errors
+            return (
+                f"{start}the root mean square error of {target} is {ours}, and "
+                f"{percent(self.coverage)} of its values lie in their 95% prediction intervals. A "
+                f"linear model's error is {linear}, and ignoring the other variables gives "
+                f"{baseline}."
+            )
+        loss, hits = self.scores.loc["linear", ["log_loss", "accuracy"]].to_numpy(float)
         return (
-            f"Over {counted(self._counts.sum(), 'held-out case')} in {len(self._folds):,} folds, "
-            f"the log-loss of {target} is {self.log_loss:.3f} ± {self.log_loss_error:.3f} and "
-            f"the accuracy {percent(self.accuracy)}. Ignoring the other variables gives "
+            f"{start}the log-loss of {target} is {self.log_loss:.3f} ± {self.log_loss_error:.3f} "
+            f"and the accuracy {percent(self.accuracy)}. Ignoring the other variables gives "
             f"{self.baseline_log_loss:.3f} and {percent(self.baseline_accuracy)}."
-        )
+        ) + ("" if np.isnan(loss) else f" A linear model gives {loss:.3f} and {percent(hits)}.")
 
     def plot(self) -> "Figure":
-        """Draw the calibration: trustworthy probabilities lie on the diagonal."""
+        """Draw the calibration: trustworthy probabilities, or means, lie on the diagonal."""
         from bnpost.display import validation
 
-        return validation.calibration_figure(
-            self.calibration, self.target, Words().knowing([self._variable])
-        )
+        words = Words().knowing([self._variable])
+        if not self._measured:
+            return validation.calibration_figure(self.calibration, self.target, words)
+        groups = scoring.tenths(self._numbers.mean, self._numbers.actual, self._counts)
+        return validation.means_figure(groups, self.target, words)
+
+    @property
+    def _measured(self) -> bool:
+        """Whether to speak of the target as a number. A few whole numbers are often labels."""
+        return self._values is not None and self._variable.bins is not None
+
+    @property
+    def _numbers(self) -> Values:
+        if self._values is None:
+            raise BnpostError(
+                f"{self.target!r} was predicted as a state, and not as a number. That takes more "
+                "than two numeric values, and prior=bp.Regression() or bp.BGe(). Read log_loss."
+            )
+        return self._values
+
+    @property
+    def _errors(self) -> list[str]:
+        """Write the errors of the network, the linear model and the baseline."""
+        values = self._numbers
+        each = values.mean, values.linear, values.baseline
+        return [rounded(self._error(means), self.rmse / 10) for means in each]
+
+    def _error(self, means: Floats) -> float:
+        return float(np.sqrt(self._mean((means - self._numbers.actual) ** 2)))
 
     @property
     def _states(self) -> pd.Index:
@@ -140,11 +244,19 @@ class CrossValidation(Noted, Shown):
     def _hits(self) -> Floats:
         return np.asarray(self._probabilities.argmax(axis=1) == self._actual, dtype=float)
 
-    def _mean(self, values: Floats) -> float:
+    def _mean(self, values: Floats | Bools) -> float:
         return float(np.average(values, weights=self._counts))
 
     def _headline(self, words: Words) -> str:
         """Give the scores to someone who does not know log-loss."""
+        flattered = " The graph was chosen on all cases, so the first figure is a little too good."
+        if self._measured:
+            ours, linear, baseline = self._errors
+            return (
+                f"In cases held out from learning, the model's prediction of "
+                f"{words.title(self.target)} is typically off by {ours}. A straight-line model is "
+                f"off by {linear}, and always guessing the average by {baseline}."
+            ) + flattered * self._reused
         gain = self.baseline_log_loss - self.log_loss
         text = (
             f"In cases held out from learning, the model names the right state of "
@@ -153,7 +265,6 @@ class CrossValidation(Noted, Shown):
         )
         if gain < 0.01 * self.baseline_log_loss:
             return f"{text} Its probabilities are no better than the overall shares."
-        flattered = " The graph was chosen on all cases, so the first figure is a little high."
         return text + flattered * self._reused
 
     def __repr__(self) -> str:
@@ -164,6 +275,7 @@ class CrossValidation(Noted, Shown):
             words,
             self.target,
             self._said(words.title(self.target)),
+            self.scores,
             self.folds,
             self.plot(),
             self.notes,

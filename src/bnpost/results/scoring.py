@@ -1,4 +1,4 @@
-"""Score predicted probabilities against the states that came."""
+"""Score predictions against the states and the values that came."""
 
 from statistics import NormalDist
 
@@ -14,6 +14,37 @@ def losses(probabilities: Floats, actual: Ints) -> Floats:
     """Return −log of the probability that each row gave to its true state."""
     with np.errstate(divide="ignore"):
         return -np.log(probabilities[np.arange(len(actual)), actual])
+
+
+def squared_errors(probabilities: Floats, actual: Ints) -> Floats:
+    """Return each row's Brier score: a sum over the states, halved if there are two."""
+    size = probabilities.shape[1]
+    squares = ((probabilities - (actual[:, None] == np.arange(size))) ** 2).sum(axis=1)
+    return np.asarray(squares / (2 if size == 2 else 1))
+
+
+def auc(probabilities: Floats, actual: Ints, counts: Floats) -> float:
+    """Average the area under the ROC curve of each state that came, against all the others."""
+    from sklearn.metrics import roc_auc_score
+
+    if len(seen := np.unique(actual)) < 2 or np.isnan(probabilities).any():
+        return np.nan
+    areas = [roc_auc_score(actual == k, probabilities[:, k], sample_weight=counts) for k in seen]
+    return float(np.mean(areas))
+
+
+def tenths(predicted: Floats, actual: Floats, counts: Floats) -> pd.DataFrame:
+    """Group rows by their predicted value, and give each group's mean with its 95% interval."""
+    order = np.argsort(predicted, kind="stable")
+    groups = int(np.clip(min(counts.sum(), len(counts)) // 5, 1, _BANDS))
+    rows = []
+    for each in np.array_split(order, groups):
+        weights = counts[each]
+        given, came = (np.average(side[each], weights=weights) for side in (predicted, actual))
+        variance = np.average((actual[each] - came) ** 2, weights=weights)
+        reach = 1.96 * np.sqrt(variance / max(weights.sum() - 1, 1))
+        rows.append((given, came, came - reach, came + reach))
+    return pd.DataFrame(rows, columns=["predicted", "observed", "lower", "upper"])
 
 
 def calibration(probabilities: Floats, actual: Ints, counts: Floats) -> pd.DataFrame:
