@@ -21,6 +21,8 @@ from bnpost.queries.statement import Assignment
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_SHOWN_STEPS = 8
+
 
 class Forecasts(Questions):
     """The part of `Posterior` that looks ahead."""
@@ -73,7 +75,7 @@ class Forecasts(Questions):
 
     def plot_forecast(
         self,
-        steps: int = 8,
+        steps: int = _SHOWN_STEPS,
         *,
         variables: Iterable[str] | None = None,
         series: object = None,
@@ -88,6 +90,13 @@ class Forecasts(Questions):
         """
         names = None if variables is None else arguments.names("variables", variables)
         return self._forecaster(steps, series, do, level, seed, history).forecast().plot(names)
+
+    def _outlook(self) -> Forecaster | None:
+        """Return the forecast that a report shows: of a single series that has numbers."""
+        line = None if self._cases is None else self._cases.timeline
+        if line is None or len(line.names) > 1 or not line.numeric:
+            return None
+        return self._forecaster(_SHOWN_STEPS)
 
     def _forecaster(
         self,

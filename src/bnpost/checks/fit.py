@@ -40,7 +40,11 @@ def fit_check(
         max_cases = affordable_cases(source, cases.domain, watched)
     size = min(total, arguments.whole("max_cases", max_cases, 1))
     table = compare_tables(source, cases.domain, watched, size, draws, seed)
-    return FitCheck(_notes(cases, watched, len(wanted), size), table)
+    past = [variable.name for variable in cases.domain.variables if variable.lag]
+    if past and variables is None:  # The links within the past are not what was learned.
+        within = table["first"].isin(past) & table["second"].isin([*past, ""])
+        table = table[~within].reset_index(drop=True)
+    return FitCheck(_notes(cases, watched, len(wanted), size), table, bool(cases.resembling))
 
 
 def _watched(cases: Cases, variables: Iterable[str] | None) -> tuple[int, ...]:
@@ -53,7 +57,7 @@ def _watched(cases: Cases, variables: Iterable[str] | None) -> tuple[int, ...]:
 
 
 def _notes(cases: Cases, watched: tuple[int, ...], wanted: int, size: int) -> tuple[str, ...]:
-    notes = []
+    notes = [*cases.resemblance]
     if len(watched) < wanted:
         notes.append(
             f"The check covers {len(watched):,} of the {wanted:,} variables, drawn at random, "

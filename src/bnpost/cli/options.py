@@ -60,6 +60,9 @@ class Source:
     missing_as_state: Annotated[Texts, _reading("Where blank is a state; * for all.", "A,B")] = None
     hidden: Annotated[Texts, _reading("A variable that is never seen.", "NAME=2")] = None
     interventions: Annotated[str | None, _reading("Names what each row set.", "COLUMN")] = None
+    time: Annotated[str | None, _reading("The column of times of a series.", "COLUMN")] = None
+    series: Annotated[str | None, _reading("Tells several series apart.", "COLUMN")] = None
+    lags: Annotated[int | None, _reading("Earlier steps that a row depends on.", "N")] = None
     sheet: Annotated[str | None, _reading("The sheet of a workbook.", "NAME")] = None
     encoding: Annotated[str | None, _reading("Such as cp1252.", "NAME")] = None
     separator: Annotated[str | None, _reading("Between cells; 'tab' for a tab.", "CHAR")] = None

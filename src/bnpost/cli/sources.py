@@ -74,7 +74,7 @@ def guard(source: Source, output: Path | None = None) -> None:
 
 def reading(source: Source) -> dict[str, Any]:
     """Return the options of `read_cases`."""
-    options = source.given(*_PLAIN_READING, "day_first")
+    options = source.given(*_PLAIN_READING, "day_first", "time", "series", "lags")
     options |= {name: syntax.items(texts) for name, texts in source.given(*_LISTS).items()}
     if options.get("missing_as_state") == ["*"]:
         options["missing_as_state"] = True

@@ -89,7 +89,7 @@ class Cases:
             f"Neighbouring rows resemble each other in {listing(self.resembling)}, more than rows "
             "further apart do. If the rows are in order of time or come in groups, they are not "
             "independent cases, and the links and intervals are too sure. If the table was only "
-            "sorted, no harm is done. To read a series, use read_cases(..., lags=1)."
+            "sorted, no harm is done. Read a series with its lags: give lags=1, or --lags 1."
         )
         return (note,) if self.resembling else ()
 

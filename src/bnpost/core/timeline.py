@@ -72,6 +72,12 @@ class Timeline:
         own, lags = self.domain.variables, range(self.lags + 1)
         return np.array([[self.extended.id(lagged(v, lag).name) for v in own] for lag in lags])
 
+    @property
+    def numeric(self) -> list[int]:
+        """The variables that have a mean to forecast, in the order of the table."""
+        own = ((v, self.domain.variables[v]) for v in self.domain.declared)
+        return [v for v, x in own if x.numeric and not (x.bins and x.bins.kind == "date")]
+
     @cached_property
     def usable(self) -> Bools:
         """The rows that are cases: those with a value, after the first of their series."""

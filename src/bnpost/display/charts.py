@@ -28,8 +28,9 @@ def graph(drawing: Drawing) -> Figure:
     for node in drawing.nodes:
         corner = (node.x - node.width / 2, node.y - node.height / 2)
         shape = "round,pad=0,rounding_size=7"
+        fill, line, dashes = ("white", "0.45", ":") if node.lag else ("#eef5fb", BLUE, "-")
         axes.add_patch(
-            FancyBboxPatch(corner, node.width, node.height, shape, fc="#eef5fb", ec=BLUE)
+            FancyBboxPatch(corner, node.width, node.height, shape, fc=fill, ec=line, ls=dashes)
         )
         _centred(axes, node.x, node.y, "\n".join(node.lines), FONT_SIZE - 1, INK)
     return figure

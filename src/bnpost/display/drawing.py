@@ -8,6 +8,7 @@ import math
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 from bnpost.core.wording import wrapped
@@ -52,6 +53,7 @@ class Node:
     y: float
     width: float
     height: float
+    lag: int = 0  # above 0 for a lagged copy
 
 
 @dataclass(frozen=True)
@@ -78,11 +80,14 @@ def draw(
     variables: Sequence[str],
     links: Sequence[Link | tuple[str, str]],
     titles: Mapping[str, str] | None = None,
+    lags: Mapping[str, int] | None = None,
 ) -> Drawing:
     """Lay a graph out downwards, or rightwards if that makes a wide one narrower."""
     every = [link if isinstance(link, Link) else Link(*link) for link in links]
     linked = {name for link in every for name in (link.parent, link.child)}
     boxes = [_box(name, (titles or {}).get(name, name)) for name in variables]
+    boxes = [replace(box, lag=(lags or {}).get(box.name, 0)) for box in boxes]
+    boxes = [box for box in boxes if box.name in linked or not box.lag]
     joined = [box for box in boxes if box.name in linked]
     drawing = _laid_out(joined, every, "TB") if every else Drawing(0, 0, (), ())
     if drawing.width > _COLUMN:
@@ -122,6 +127,7 @@ def _laid_out(boxes: Sequence[Node], links: Sequence[Link], direction: str) -> D
             weight=1 if link.doubtful else 4,
             label=_ROOM if link.label else "",
         )
+    _in_order_of_time(graph, [box.lag for box in boxes])
     graph.layout("dot")
     left, bottom, right, top = map(float, graph.graph_attr["bb"].split(","))
     origin = (left - _MARGIN, top + _MARGIN)
@@ -133,6 +139,15 @@ def _laid_out(boxes: Sequence[Node], links: Sequence[Link], direction: str) -> D
     )
     graph.close()
     return Drawing(right - left + 2 * _MARGIN, top - bottom + 2 * _MARGIN, nodes, curves)
+
+
+def _in_order_of_time(graph: Any, lags: Sequence[int]) -> None:
+    """Give each earlier step a rank of its own, the earliest first and all before the present."""
+    steps = [[str(i) for i, each in enumerate(lags) if each == lag] for lag in sorted({0, *lags})]
+    for later, earlier in pairwise(steps):
+        graph.add_subgraph(earlier, rank="same")
+        for node in later:
+            graph.add_edge(earlier[0], node, key="time", style="invis", weight=0)
 
 
 def _box(name: str, title: str) -> Node:

@@ -16,7 +16,7 @@ def fans(titles: Sequence[str], past: Floats, ahead: Floats, levels: Sequence[fl
     `past` is indexed [step, variable]. `ahead` has a third axis: the mean, and then the two ends of
     the interval of each level, the widest first.
     """
-    figure = Figure(figsize=(WIDTH, 0.9 + 1.35 * len(titles)), layout="constrained")
+    figure = Figure(figsize=(WIDTH, 1.0 + 1.4 * len(titles)), layout="constrained")
     panels = figure.subplots(len(titles), sharex=True, squeeze=False)[:, 0]
     before, after = np.arange(1 - len(past), 1), np.arange(len(ahead) + 1)
     for v, (axes, title) in enumerate(zip(panels, titles, strict=True)):

@@ -28,6 +28,11 @@ INFERRED = (
     "affects two of its variables, and that no link was missed. It is no evidence of cause."
 )
 
+_LAGS = (
+    " The dotted boxes are the past, with the earliest step first: [t-1] is one step earlier, and "
+    "an arrow from there acts with that lag. Links within the past are left out."
+)
+
 Edge = tuple[str, str]
 
 
@@ -94,7 +99,7 @@ def learned_graph(words: Words, variables: Sequence[str], pairs: Sequence[Pair])
         )
     if any(pair.settled and not pair.fixed for pair in drawn):
         caption += f" {INFERRED}"
-    return Graph(variables, links, caption, _titles(words, variables))
+    return _graph(words, variables, links, caption)
 
 
 def _link(words: Words, pair: Pair, *, labelled: bool) -> Link:
@@ -123,7 +128,7 @@ def fixed_graph(words: Words, variables: Sequence[str], pairs: Sequence[Pair]) -
         caption += " The thicker an arrow, the stronger the link."
     if not all(pair.oriented for pair in pairs):
         caption += " The data cannot tell the direction of an arrow with a question mark."
-    return Graph(variables, links, caption, _titles(words, variables))
+    return _graph(words, variables, links, caption)
 
 
 def plain_graph(words: Words, variables: Sequence[str], edges: Sequence[Edge]) -> Graph:
@@ -131,8 +136,10 @@ def plain_graph(words: Words, variables: Sequence[str], edges: Sequence[Edge]) -
     return fixed_graph(words, variables, [Pair(*edge, 1.0, 0.0, oriented=True) for edge in edges])
 
 
-def _titles(words: Words, variables: Sequence[str]) -> dict[str, str]:
-    return {name: words.title(name) for name in variables}
+def _graph(words: Words, variables: Sequence[str], links: Sequence[Link], caption: str) -> Graph:
+    lags = {name: lag for name in variables if (lag := words.lag(name))}
+    titles = {name: words.title(name) for name in variables}
+    return Graph(variables, links, caption + _LAGS * bool(lags), titles, lags=lags)
 
 
 def drawable(graph: Graph) -> bool:
@@ -166,7 +173,7 @@ def _pair_table(words: Words, pairs: Sequence[Pair]) -> Block:
             pair.name(words),
             Bar(min(pair.probability, _ALMOST_ONE)),
             ", ".join([f"{pair.strength:.2f}", *([_SIGNS[pair.sign]] if pair.sign else [])]),
-            pair.ground,
+            "the order of time" if words.lag(pair.parent) else pair.ground,
             numbers.chance(pair.forward),
             numbers.chance(pair.backward),
         )
@@ -188,7 +195,7 @@ def _pair_table(words: Words, pairs: Sequence[Pair]) -> Block:
 
 def parent_table(words: Words, variables: Sequence[str], edges: Sequence[Edge]) -> Block:
     """List each variable's parents, which is one structure as text."""
-    parents: dict[str, list[str]] = {name: [] for name in variables}
+    parents: dict[str, list[str]] = {name: [] for name in variables if not words.lag(name)}
     for parent, child in edges:
         parents[child].append(words.title(parent))
     rows = [(words.title(name), ", ".join(each) or "nothing") for name, each in parents.items()]

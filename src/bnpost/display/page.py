@@ -155,11 +155,12 @@ class Graph:
     caption: str
     titles: Mapping[str, str] = field(default_factory=dict)
     searchable: bool = False
+    lags: Mapping[str, int] = field(default_factory=dict)  # of the lagged copies
 
     @cached_property
     def drawing(self) -> Drawing:
         """Where everything goes."""
-        return draw(self.variables, self.links, self.titles)
+        return draw(self.variables, self.links, self.titles, self.lags)
 
 
 @dataclass(frozen=True)

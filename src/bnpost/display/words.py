@@ -50,6 +50,10 @@ class Words:
         text = str(name)
         return self.variables[text].title if text in self.variables else text
 
+    def lag(self, name: str) -> int:
+        """Say how many steps earlier a variable of a series is."""
+        return self.variables[name].lag if name in self.variables else 0
+
     def state(self, name: object, state: State) -> str:
         """Call a variable's state by its label."""
         variable = self.variables.get(str(name))

@@ -46,7 +46,7 @@ def fit_posterior(cases: Cases, setup: Setup) -> PosteriorState:
     space = build_space(cases.domain, setup.constraints, setup.structure_prior)
     for each in space.warnings if setup.candidates is None else ():
         warn(each)
-    if lagged := cases.reading.lags > 0:
+    if lagged := lags_of(cases.domain).any():
         among = history.links(cases, setup.prior, space.max_parents)
         space = history.requiring(space, among)
         if setup.candidates is not None:
@@ -112,7 +112,9 @@ def best(
 
     if method == "exact":
         raise BnpostError(_NOT_EXACT)
-    if cases.reading.lags:  # The missing cells are filled in with the links among the copies.
+    if lags_of(
+        cases.domain
+    ).any():  # The missing cells are filled in with the links among the copies.
         among = history.links(cases, prior, space.max_parents)
         space = history.requiring(space, among)
         start = start and history.grafted(cases.domain, start, among)

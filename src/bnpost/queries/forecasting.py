@@ -71,7 +71,7 @@ class Forecaster:
     def forecast(self) -> Forecast:
         """Return the predictive mean and interval of every number at every step."""
         line, context = self.line, self.context
-        numeric = [v for v in line.domain.declared if _has_mean(line, v)]
+        numeric = line.numeric
         others = [line.domain.names[v] for v in line.domain.declared if v not in numeric]
         advice = "For their probabilities, use query(name, step=...)."
         if not numeric:
@@ -182,11 +182,6 @@ class Forecaster:
         ends = nearest_state(support.variable, column).searchsorted(np.arange(support.size + 1))
         picks = ends[bins] + (np.diff(ends)[bins] * rng.random(bins.shape)).astype(np.int64)
         return np.asarray(column.take(picks, mode="clip"))
-
-
-def _has_mean(line: Timeline, v: int) -> bool:
-    variable = line.domain.variables[v]
-    return variable.numeric and not (variable.bins and variable.bins.kind == "date")
 
 
 def _is_beyond(support: Support, value: float) -> bool:

@@ -10,6 +10,7 @@ import pandas as pd
 from bnpost.core.cases import Cases
 from bnpost.core.domain import Domain, Variable
 from bnpost.core.knowledge import Constraints, StructurePrior
+from bnpost.core.timeline import lags_of, present
 from bnpost.core.wording import counted, plain, series
 from bnpost.display.page import Block, Facts, Figure, Items, Paragraph, Section, Table
 from bnpost.display.words import Words, word
@@ -33,7 +34,9 @@ def subtitle(state: PosteriorState) -> str:
     cases = counted(round(state.n, 1), "case")
     if state.cases is not None and state.cases.weight_total is not None:
         cases = f"weighted cases that are worth {state.n:,.0f}"
-    size = counted(len(state.domain), "variable")
+    size = counted(len(present(state.domain)), "variable")
+    if lags := int(lags_of(state.domain).max()):
+        size += f" in time, with {counted(lags, 'lag')}"
     return f"A Bayesian network of {kind} over {size}, learned from {cases}"
 
 
@@ -53,6 +56,8 @@ def data(words: Words, state: PosteriorState) -> list[Block]:
     text = "This report holds counts and probabilities, and no rows of the data."
     if (cases := state.cases) is None:
         return [Paragraph(text), variables(state.domain)]
+    if cases.timeline is not None:
+        text = "This report holds counts and probabilities. Any forecast also draws the last rows."
     rows = []
     for name, kind, *counts, detail in cases.summary().itertuples():
         used = _KINDS.get(kind, kind)
@@ -94,9 +99,12 @@ def assumptions(state: PosteriorState, notes: Sequence[str]) -> Section:
 
 
 def _assumed(cases: Cases | None) -> Iterator[str]:
+    kind = "The cases are independent of one another and come"
+    if cases is not None and (lags := cases.reading.lags):
+        kind = f"A row depends on at most {counted(lags, 'step')} before it, and all rows come"
     yield (
-        "The cases are independent of one another and come from one unchanging process. The "
-        "results describe that process, which need not be a wider population."
+        f"{kind} from one unchanging process. The results describe that process, which need not "
+        "be a wider population."
     )
     yield (
         "No hidden common cause. Interventions and effects read the arrows as causes, which "

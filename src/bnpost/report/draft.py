@@ -21,12 +21,13 @@ from bnpost.results.held_out import CrossValidation
 from bnpost.results.noted import Shown
 
 _TARGET, _GRAPH, _PANEL = "Studying the target", "Drawing the graph", "Packing the panel"
-_TABLES, _LEADING = "Listing the tables", "Ranking the structures"
+_TABLES, _LEADING, _FORECAST = "Listing the tables", "Ranking the structures", "Forecasting"
 FIT, PREDICTION, CHECK = "Checking the fit", "Testing the predictions", "Cross-checking"
 # The stages that have a section, in the order of the page, and its title if it stays empty.
 _ORDER = {
     _TARGET: "The target, variable by variable",
     PREDICTION: "How well is the target predicted?",
+    _FORECAST: "The forecast",
     _GRAPH: "The graph",
     _PANEL: "Ask the report",
     _LEADING: "Leading structures",
@@ -73,6 +74,9 @@ class Draft:
                 "Choosing examples", lambda: highlights.examples(self._light(), pairs)
             )
             self.found = replace(self.found, examples=examples or ())
+        if (ahead := post._outlook()) is not None:
+            first = None if self.target is None else post._state.domain.names[self.target]
+            self._section(_FORECAST, lambda: ahead.forecast()._section(words, first))
         self._section(_GRAPH, lambda: views.graph_section(words, post, pairs))
         self._section(_PANEL, lambda: panel.of_posterior(post))
         if self.found.learned:

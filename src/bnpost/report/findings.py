@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bnpost.core.model import Model
+from bnpost.core.timeline import present
 from bnpost.core.wording import chance, counted, series
 from bnpost.display.links import Pair
 from bnpost.display.page import Block, Box, Items, Paragraph, Row
@@ -86,7 +87,7 @@ def of_network(model: Model, examples: Sequence[Profile]) -> list[Block]:
 
 
 def _found(findings: Findings) -> Iterator[str]:
-    domain, likely = findings.state.domain, findings.likely
+    domain, likely = present(findings.state.domain), findings.likely
     size = f"{counted(len(likely), 'direct link')} among {counted(len(domain), 'variable')}"
     if not findings.learned:
         yield f"The graph was fixed, with {size}. The cases set their strengths."
@@ -151,6 +152,7 @@ def _structure_sureness(findings: Findings) -> Iterator[str]:
 
 def _doubts(findings: Findings) -> Iterator[str]:
     state, words = findings.state, findings.words
+    yield from words.notes(state.cases.resemblance if state.cases else ())
     yield from list(filter(None, map(target.contradiction, findings.profiles)))[:2]
     if findings.fit:
         yield from doubts.of_fit(words, findings.fit)

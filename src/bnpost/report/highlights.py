@@ -103,7 +103,7 @@ def learned_tables(post: Subject) -> tuple[list[tables.Excerpt], tuple[int, int]
     """Return each table's best-filled rows; and how many rows have few cases, out of how many."""
     belief, excerpts, thin, every = post._state, [], 0, 0
     domain = belief.domain
-    for child in domain.declared:
+    for child in (v for v in domain.declared if not domain.variables[v].lag):
         parents = tuple(domain.variables[v] for v in belief.learned.ranking.dags[0].parents[child])
         size, room = math.prod(len(each.states) for each in parents), tables.room(domain, child)
         filled, counts = filled_rows(belief, child)

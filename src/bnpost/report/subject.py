@@ -9,6 +9,7 @@ from bnpost.core.arrays import Bools
 from bnpost.core.mixture import Ensemble
 from bnpost.families.state import PosteriorState
 from bnpost.learning.networks import DrawnPosterior
+from bnpost.queries.forecasting import Forecaster
 from bnpost.results.answer import Answer
 from bnpost.results.check import Check
 from bnpost.results.curve import Curve
@@ -39,6 +40,8 @@ class Subject(Protocol):
     def structures(self, k: int = ..., *, equivalent: bool = ...) -> pd.DataFrame: ...
 
     def _fixed_edges(self) -> Bools: ...
+
+    def _outlook(self) -> Forecaster | None: ...
 
     def _held_out(self, target: str) -> CrossValidation: ...
 

@@ -19,6 +19,7 @@ class FitCheck(Noted, Shown):
     """How the real one- and two-way tables compare with those of replicated cases."""
 
     _table: pd.DataFrame
+    _resembling: bool = False  # whether neighbouring rows were alike
 
     @property
     def table(self) -> pd.DataFrame:
@@ -50,6 +51,10 @@ class FitCheck(Noted, Shown):
         return self._said(Words())
 
     def _said(self, words: Words) -> str:
+        alike = " Neighbouring rows resemble each other, so the cases may not be independent."
+        return self._of_tables(words) + alike * self._resembling
+
+    def _of_tables(self, words: Words) -> str:
         tables = counted(len(self._table), "one- and two-way table")
         if not (missed := self.missed):
             return f"Of {tables}, none is flagged as further from the model than chance explains."

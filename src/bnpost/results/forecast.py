@@ -53,15 +53,18 @@ class Forecast(Noted, Shown):
         titles = [self.variables[v].title for v in ids]
         return fans.fans(titles, self.past[:, ids], self.values[:, ids], self.levels)
 
-    def _section(self, words: Words) -> page.Section:
+    def _section(self, words: Words, first: str | None = None) -> page.Section:
         caption = (
             "The last steps, and what is expected next. The bands hold the coming values with the "
             "stated probability. They allow for doubt about the links and their sizes, and for "
             "chance, but not for a change in how the series behaves."
         )
         if len(self.variables) > _PANELS:
-            caption += f" The first {_PANELS} of {len(self.variables):,} numbers are drawn."
+            caption += f" Of the {len(self.variables):,} numbers, {_PANELS} are drawn."
         rows = answers.head(words, self.table, answers.MAX_ROWS)
         listed = page.Section("The forecast as a table", [rows], folded=True)
-        blocks = [page.Figure(self.plot(), caption), listed, *answers.notes(words, self.notes)]
+        shown = sorted(self.variables, key=lambda each: each.name != first)[:_PANELS]
+        fans = [page.Figure(self.plot([v.name]), f"The forecast of {v.title}.") for v in shown]
+        notes = answers.notes(words, self.notes)
+        blocks = [page.Paragraph(caption), page.Grid(fans), listed, *notes]
         return page.Section("The forecast", blocks)
