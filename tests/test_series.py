@@ -174,7 +174,7 @@ def autoregression(size):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("prior", [bp.Regression()], ids=repr)
+@pytest.mark.parametrize("prior", [bp.Regression(), bp.BGe()], ids=repr)
 def test_an_autoregression_is_forecast_as_its_formula_says(prior):
     table = autoregression(800)
     post = bp.learn(bp.read_cases(table, lags=2), prior=prior)
@@ -205,3 +205,52 @@ def test_tables_forecast_a_binned_number():
     row = post.forecast(history={"a": [130]}).loc[(1, "a")]
     assert row["mean"] == pytest.approx(table.a[top].mean(), abs=1.5)
     assert row.lower < 100 < 125 < row.upper
+
+
+EVERY_PRIOR = pytest.mark.parametrize("prior", [bp.BDeu(1), bp.Regression(), bp.BGe()], ids=repr)
+
+
+@pytest.mark.slow
+@EVERY_PRIOR
+def test_cross_validation_never_sees_the_future(prior):
+    table = autoregression(244).assign(t=np.arange(244) // 2, s=np.arange(244) % 2)
+    table = table.sample(frac=1, random_state=0)
+    options = {"time": "t", "series": "s", "prior": prior, "folds": 2, "bins": {"b": [100]}}
+    options["structure"] = [("a[t-1]", "b"), ("a", "b")]
+    scores = bp.cross_validate(table, "b", **options)
+    spans = table.t.groupby(scores.predictions.fold).agg(["min", "max"])
+    assert spans.to_numpy().tolist() == [[42, 81], [82, 121]]
+    assert (scores.predictions.actual == ">=100").equals(table.b[scores.predictions.index] >= 100)
+
+    # Other values from the middle of the first fold on change nothing that was said before.
+    later = table.t > 60
+    changed = table.assign(a=table.a + 25 * later, b=table.b.mask(later, 200 - table.b))
+    early = table.t[scores.probabilities.index] <= 60
+    again = bp.cross_validate(changed, "b", **options).probabilities
+    assert np.allclose(again[early], scores.probabilities[early])
+    assert not np.allclose(again[~early], scores.probabilities[~early])
+
+
+def test_cases_that_are_a_series_are_split_in_time():
+    cases, options = bp.read_cases(coins(601), time="t"), {"structure": [("x[t-1]", "x")]}
+    scores = bp.cross_validate(cases, "x", folds=2, **options)
+    assert scores.predictions.fold.to_dict() == {t: (t - 1) // 200 for t in range(201, 601)}
+    assert scores.accuracy == pytest.approx(0.9, abs=0.04)
+    with pytest.raises(bp.BnpostError, match="order of time"):
+        bp.cross_validate(coins(10), "x", time="t", folds=[0, 1] * 5)
+    with pytest.raises(bp.BnpostError, match="11 times, not 9"):
+        bp.cross_validate(coins(10), "x", time="t")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("prior", [bp.Regression(), bp.BGe()], ids=repr)
+def test_a_forecast_bridges_a_gap_in_numbers(prior):
+    table = autoregression(400).rename_axis("t").reset_index().drop(index=[100, 200, 201])
+    edges = [("a[t-1]", "a"), ("a[t-2]", "b")]
+    post = bp.fit(edges, bp.read_cases(table, time="t", lags=2), prior=prior)
+    # a is not seen at time 2, where it is expected at 100 + 0.7 × 15.
+    history = pd.DataFrame({"t": [0, 1, 2], "a": [100, 115, None], "b": [100, 100, 100]})
+    means = post.forecast(2, history=history)["mean"]
+    assert [means[1, "a"], means[2, "b"]] == pytest.approx([107.35, 108.4], abs=2)
+    rows = pd.DataFrame({"a[t-2]": [115], "a[t-1]": [np.nan]})
+    assert post.predict_values(rows, "a[t-1]")["mean"][0] == pytest.approx(110.5, abs=2)

@@ -44,7 +44,8 @@ def cross_validate(
         The variable to predict from the rest of its case.
     folds : int or list
         The number of folds, each with an even share of every state of the target; or a label for
-        each row, in order, which keeps the rows of one label together.
+        each row, in order, which keeps the rows of one label together. A series takes a number,
+        and each fold is then a stretch of time that is predicted from earlier rows alone.
     seed : int
         For the folds and the learner.
     structure : Structure or list of (parent, child), optional

@@ -10,7 +10,7 @@ import joblib
 import numpy as np
 import pandas as pd
 
-from bnpost.checks.folds import Fold, as_labelled, deal
+from bnpost.checks.folds import Fold, as_labelled, deal, rolling_origin
 from bnpost.checks.linear import LinearBaseline
 from bnpost.core import numbers, parallel, progress
 from bnpost.core.arrays import Floats, Ints
@@ -23,6 +23,7 @@ from bnpost.io.cases import cases_for, encode_rows, prepare
 from bnpost.io.tables.building import build
 from bnpost.io.tables.plan import Plan
 from bnpost.io.tables.refitting import Refitter
+from bnpost.io.tables.series import usable_rows
 from bnpost.queries.answerer import Answerer
 from bnpost.results.held_out import CrossValidation, Values
 
@@ -37,7 +38,9 @@ def cross_validate(
     most: int | None = None,
 ) -> CrossValidation:
     """Deal the cases into folds, and predict each fold, or the first `most`, from the others."""
-    hands, notes = study.folds(folds, seed)[:most], study.notes()
+    hands, notes = study.folds(folds, seed), study.notes()
+    # The last folds of a series have the most to learn from.
+    hands = hands[-most:] if most and study.whole.timeline else hands[:most]
     for note in notes:
         warn(note)
     results, wave = [], joblib.effective_n_jobs(-1)
@@ -80,7 +83,10 @@ class Study:
         measured = not prior.tabular
         if isinstance(data, Cases) and not options:
             whole = cases_for(data, prior)
-            rows = encode_rows(whole, whole.domain, between=measured)
+            if whole.timeline is None:
+                rows = encode_rows(whole, whole.domain, between=measured)
+            else:
+                rows = usable_rows(whole.timeline, whole.reading)[0]
             return cls(whole, rows, _id(whole, target), None, measured)
         plan = Plan.of(**options)
         table = prepare(data, plan)
@@ -107,6 +113,8 @@ class Study:
     def folds(self, folds: int | Sequence[object], seed: int) -> list[Fold]:
         """Split the cases that can be scored."""
         weights = self.scored_weights()
+        if (line := self.whole.timeline) is not None:
+            return rolling_origin(weights, line.times[line.usable], folds)
         if not isinstance(folds, int):
             return as_labelled(weights, folds)
         if self.whole.weight_total is None:
@@ -152,7 +160,13 @@ class Study:
                 f"In {counted(unscored, 'case')}, {name!r} is missing or was set by an experiment. "
                 "Every fold learns from them, and none scores them."
             )
-        binned = [v.name for v in domain.variables if v.bins and v.name != name]
+        if self.whole.timeline is not None:
+            notes.append(
+                "Each fold is a stretch of time, and is predicted by what was learned from earlier "
+                "rows alone. The first stretch is not scored. A prediction is given the earlier "
+                "steps and also the rest of its own row, so it is no forecast."
+            )
+        binned = [v.name for v in domain.variables if v.bins and v.name != name and not v.lag]
         if binned and self.refitter is None and not self.measured:
             notes.append(
                 f"The bins of {listing(binned)} were set before the cases were split. To learn "
@@ -164,6 +178,8 @@ class Study:
         """Learn from the other cases, and predict those of a fold."""
         weights = self.rows.weights.copy()
         weights[fold.rows] -= fold.counts
+        if fold.future is not None:
+            weights[fold.future] = 0.0
         rest, held = self._split(weights, fold)
         post, card = learn(rest), rest.domain.cards[self.target]
         probabilities = np.empty((len(fold.rows), card))

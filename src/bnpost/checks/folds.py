@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bnpost.core.arrays import Floats, Ints
+from bnpost.core.arrays import Bools, Floats, Ints
 from bnpost.core.errors import BnpostError
 
 MAX_DEALT_CASES = 10**9 - 1  # the most that NumPy draws from without replacement
@@ -19,6 +19,7 @@ class Fold:
     label: object
     rows: Ints
     counts: Floats
+    future: Bools | None = None  # in a series, the rows that it must not be learned from
 
 
 def deal(weights: Floats, strata: Ints, keys: Ints, folds: int, seed: int) -> list[Fold]:
@@ -51,6 +52,24 @@ def deal(weights: Floats, strata: Ints, keys: Ints, folds: int, seed: int) -> li
         first += spare
     joined = (map(np.concatenate, zip(*hand, strict=True)) for hand in hands)
     return [Fold(k, rows, counts * 1.0) for k, (rows, counts) in enumerate(joined, start=1)]
+
+
+def rolling_origin(weights: Floats, times: Floats, folds: object) -> list[Fold]:
+    """Cut the times into even stretches, and make a fold of each but the first (Tashman, 2000)."""
+    if not isinstance(folds, int):
+        raise BnpostError(
+            "A series is split in order of time, so that no fold is predicted from its future. "
+            "Give folds as a number."
+        )
+    if len(moments := np.unique(times[weights > 0])) <= folds:
+        raise BnpostError(
+            f"{folds:,} folds need the target at {folds + 1:,} times, not {len(moments):,}."
+        )
+    hands = []
+    for k, stretch in enumerate(np.array_split(moments, folds + 1)[1:], start=1):
+        rows = np.flatnonzero(np.isin(times, stretch) & (weights > 0))
+        hands.append(Fold(k, rows, weights[rows], times >= stretch[0]))
+    return hands
 
 
 def as_labelled(weights: Floats, labels: Any) -> list[Fold]:

@@ -1,8 +1,8 @@
 """Tell whether neighbouring rows resemble each other, as those of a series do.
 
 In a sorted table, too, neighbours are alike, but no more so than rows a few places apart. So the
-columns that the table is sorted by are set aside, and in each other column the share of neighbours
-that differ is held to that share among rows further apart, inside the same sorted groups.
+columns that the table is sorted by are set aside, and in each other column the mean difference
+between neighbours is held to that between rows further apart, inside the same sorted groups.
 """
 
 import numpy as np
@@ -13,7 +13,7 @@ from bnpost.core.numbers import RawColumns
 
 _ROWS, _COLUMNS = 10_000, 200
 _DISTANCES = (5, 8, 13, 21)  # no season divides them all
-_RATIO, _ERRORS, _FEWEST_CHANGES = 0.85, 5.0, 10
+_RATIO, _ERRORS, _FEWEST_CHANGES = 0.88, 4.5, 10
 _SMALLEST_GROUPS = 3
 
 
@@ -36,7 +36,8 @@ def resembling(domain: Domain, codes: Codes, raw: RawColumns) -> tuple[str, ...]
                 return ()  # Each group is sorted by a measurement, so not by time.
             break
         groups = starts.cumsum()
-    return tuple(domain.names[v] for v in columns if _alike(codes[:, v], groups))
+    rest = ((domain.variables[v], codes[:, v]) for v in columns)
+    return tuple(x.name for x, column in rest if _alike(column, groups, graded=bool(x.bins)))
 
 
 def _changes(column: Floats) -> Bools:
@@ -69,16 +70,15 @@ def _next_key(domain: Domain, columns: dict[int, Floats], starts: Bools) -> int 
     return min(found, key=found.__getitem__, default=None)
 
 
-def _alike(column: Codes, groups: Ints) -> bool:
-    def differing(distance: int) -> tuple[int, int]:
+def _alike(column: Codes, groups: Ints, *, graded: bool) -> bool:
+    def differences(distance: int) -> Floats:
         first, second = column[:-distance], column[distance:]
         pairs = (groups[:-distance] == groups[distance:]) & (first != MISSING) & (second != MISSING)
-        return int((pairs & (first != second)).sum()), int(pairs.sum())
+        apart = np.abs(first - second)[pairs].astype(np.float64)
+        return apart if graded else np.minimum(apart, 1)
 
-    changes, pairs = differing(1)
-    far_changes, far_pairs = np.sum([differing(each) for each in _DISTANCES], axis=0)
-    if changes < _FEWEST_CHANGES or not far_pairs:
+    near, far = differences(1), np.concatenate([differences(each) for each in _DISTANCES])
+    if np.count_nonzero(near) < _FEWEST_CHANGES or not len(far):
         return False
-    near, far = changes / pairs, far_changes / far_pairs
-    error = np.sqrt(far * (1 - far) * (1 / pairs + 1 / far_pairs))
-    return bool(near < _RATIO * far and far - near > _ERRORS * error)
+    error = far.std() * np.sqrt(1 / len(near) + 1 / len(far))
+    return bool(near.mean() < min(_RATIO * far.mean(), far.mean() - _ERRORS * error))

@@ -9,10 +9,12 @@ from bnpost.core.arrays import Codes, Floats
 from bnpost.core.cases import Cases, Rows
 from bnpost.core.domain import Domain
 from bnpost.core.numbers import nearest
+from bnpost.core.timeline import lagged
 from bnpost.io.tables.batches import ordered_rows
 from bnpost.io.tables.cutting import by_quantiles
 from bnpost.io.tables.deciding import DEFAULT_BINS
 from bnpost.io.tables.plan import Plan
+from bnpost.io.tables.series import Batch, usable_rows
 from bnpost.io.tables.table import SourceTable
 
 
@@ -31,16 +33,29 @@ class Refitter:
         rules = {
             i: self.plan.bins.get(variable.name, DEFAULT_BINS)
             for i, variable in enumerate(self.whole.domain.variables)
-            if variable.bins and i != self.fixed and variable.name not in self.plan.known
+            if variable.bins
+            and not variable.lag
+            and variable.name not in self.plan.known
+            and self.fixed not in self._copies(i)
         }
         return {i: rule for i, rule in rules.items() if isinstance(rule, int)}
 
+    def _copies(self, v: int) -> list[int]:
+        """Return a variable and any lagged copies, which share its bins."""
+        domain, lags = self.whole.domain, range(self.whole.reading.lags + 1)
+        return [domain.id(lagged(domain.variables[v], lag).name) for lag in lags]
+
     @cached_property
     def _rows(self) -> Rows:
-        return ordered_rows(self.table, self.whole.domain, self.whole.reading, ())[0]
+        line, reading = self.whole.timeline, self.whole.reading
+        rows = ordered_rows(self.table, (line or self.whole).domain, reading, ())[0]
+        if line is None:
+            return rows
+        order = Batch.read(self.table, rows, reading, None).in_order(line.domain, reading)[1]
+        return replace(usable_rows(line, reading)[0], frame=rows.frame.iloc[order[line.usable]])
 
     def rows(self) -> Rows:
-        """Return the rows in their own order, coded as in the whole table."""
+        """Return the rows in their own order, or in that of time, coded as in the whole table."""
         return self._rows
 
     def refit(self, codes: Codes, weights: Floats) -> tuple[Domain, Codes]:
@@ -53,6 +68,8 @@ class Refitter:
                 continue  # With no case to learn from, any bins give the same answers.
             bins = by_quantiles(values[known], weights[known], count, old.bins.kind)
             states = (*bins.labels(), *old.states[len(old.bins.cuts) + 1 :])
-            variables[i] = new = replace(old, states=states, bins=bins)
-            codes[:, i] = np.where(known, nearest(new, values), new.blank)
+            for v in self._copies(i):
+                variables[v] = new = replace(variables[v], states=states, bins=bins)
+                values = self._rows.raw[new.name]
+                codes[:, v] = np.where(np.isnan(values), new.blank, nearest(new, values))
         return replace(self.whole.domain, variables=tuple(variables)), codes

@@ -139,6 +139,15 @@ def lagged_rows(line: Timeline, picked: Ints) -> Rows:
     return Rows(domain, codes, pd.DataFrame(index=picked), np.ones(len(picked)), marks, raw)
 
 
+def usable_rows(line: Timeline, reading: Reading) -> tuple[Rows, float | None]:
+    """Return the rows that are cases, in order of time, and the sum of any survey weights."""
+    rows = lagged_rows(line, picked := np.flatnonzero(line.usable))
+    if line.weights is None:
+        return rows, None
+    weights, total = roles.scaled(line.weights[picked], rows.weights, str(reading.weights))
+    return replace(rows, weights=weights), total
+
+
 def as_cases(line: Timeline, reading: Reading, notes: list[str]) -> Cases:
     """Make a case of each row that has enough history before it."""
     if not line.usable.any():
@@ -146,10 +155,7 @@ def as_cases(line: Timeline, reading: Reading, notes: list[str]) -> Cases:
             f"No series is longer than {counted(line.lags, 'step')}, so with lags={line.lags} "
             "there is only history, and no case to learn from."
         )
-    rows = lagged_rows(line, picked := np.flatnonzero(line.usable))
-    weights, total = None, None
-    if line.weights is not None:
-        weights, total = roles.scaled(line.weights[picked], rows.weights, str(reading.weights))
-    cases = distinct(rows.domain, rows.codes, weights, rows.intervened, rows.raw)
+    rows, total = usable_rows(line, reading)
+    cases = distinct(rows.domain, rows.codes, rows.weights, rows.intervened, rows.raw)
     remarks = (*notes, *weight_notes(cases.n, total))
     return replace(cases, remarks=remarks, reading=reading, weight_total=total, timeline=line)
