@@ -55,6 +55,11 @@ class Score(ABC):
         """The estimated seconds up to which the exact posterior is chosen over a sampler."""
         return 60.0
 
+    @property
+    def climbing_patience(self) -> float:
+        """The estimated seconds that a search gives to one pass of its closing hill climb."""
+        return 1.0
+
     @abstractmethod
     def batch(self, children: Ints, parents: Ints) -> Floats:
         """Return log P(child's column | parents' columns) for a batch of families."""

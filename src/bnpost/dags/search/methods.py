@@ -16,9 +16,8 @@ from bnpost.families.protocol import Score
 
 METHODS = ("auto", "exact", "orders", "hill-climb")
 
-# Estimated seconds that "auto" gives to the exact optimum, and to one pass of pgmpy's climb.
+# Estimated seconds that "auto" gives to the exact optimum.
 _EXACT_SECONDS = 1.0
-_PASS_SECONDS = 1.0
 _RESTARTS = 3
 
 
@@ -63,7 +62,7 @@ def find(
             "A search over orders, with candidate parents chosen from the data, found this "
             "structure; a better one may exist."
         ]
-    if method == "auto" and pass_seconds(dag) <= _PASS_SECONDS:
+    if method == "auto" and pass_seconds(dag) <= scorer.climbing_patience:
         dag = climb(local, dag, restarts=0, seed=seed, deadline=deadline)
     elif method == "auto":
         notes.append("pgmpy's closing hill climb was skipped: one pass would outlast the search.")

@@ -5,14 +5,12 @@ take on the way. Then the pool is widened around the sets taken most. The best w
 over the parts in which others are better, and when that brings nothing the worst starts afresh.
 """
 
-import contextlib
-import graphlib
 import time
 
 import numpy as np
 
 from bnpost.core import parallel, progress
-from bnpost.core.arrays import Floats, Ints
+from bnpost.core.arrays import Codes, Floats, Ints
 from bnpost.core.graph import Dag
 from bnpost.dags.candidates import CandidateParentSets, Sets
 from bnpost.dags.ranking import tolerance
@@ -107,10 +105,19 @@ def _crossed(pool: CandidateParentSets, choices: list[Ints]) -> Ints | None:
             if (pool.scores[other[part]] - pool.scores[best[part]]).sum() > 1e-6:
                 mixed = best.copy()
                 mixed[part] = other[part]
-                with contextlib.suppress(graphlib.CycleError):
-                    _ = pool.dag(mixed).order
+                if _acyclic(pool.parents[mixed]):
                     best = mixed
     return None if best is choices[0] else best
+
+
+def _acyclic(parents: Codes) -> bool:
+    """Say whether rows of parents, padded with −1, make a DAG."""
+    from scipy.sparse import csgraph, csr_array
+
+    size, held = len(parents), parents >= 0
+    starts = np.append(0, held.sum(axis=1).cumsum())
+    edges = csr_array((np.ones(starts[-1]), parents[held], starts), shape=(size, size))
+    return bool(csgraph.connected_components(edges, connection="strong")[0] == size)
 
 
 def _differences(pool: CandidateParentSets, first: Ints, second: Ints) -> list[list[int]]:

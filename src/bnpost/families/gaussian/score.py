@@ -40,6 +40,11 @@ class GaussianScore(Score):
         """One row's: scoring never goes back to the cases."""
         return np.ones(1)
 
+    @property
+    def climbing_patience(self) -> float:
+        """Little, since the search before it takes little."""
+        return 0.15
+
     def batch(self, children: Ints, parents: Ints) -> Floats:
         """Score a batch of families."""
         return self._scores(children, parents, np.arange(0))[:, 0]
