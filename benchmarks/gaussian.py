@@ -148,21 +148,24 @@ def search(options, folder):
 
 
 def posteriors(options, folder):
-    for size, method in ((20, "exact"), (20, "mcmc"), (100, "mcmc")):
+    sparse = {"structure_prior": bp.StructurePrior(sparse=True)}
+    runs = (20, "exact", {}), (20, "mcmc", {}), (100, "mcmc", {}), (100, "mcmc", sparse)
+    for size, method, more in runs:
         frame, truth = generated(size, options.cases, options.seed)
-        post, seconds = cpu(bp.learn, frame, prior=PRIOR, method=method)
-        links, more = cpu(post.edge_probabilities)
-        row = {"variables": size, "method": method, "CPU s": seconds + more}
+        post, seconds = cpu(bp.learn, frame, prior=PRIOR, method=method, **more)
+        links, asking = cpu(post.edge_probabilities)
+        row = {"variables": size, "method": method, "sparse": bool(more), "CPU s": seconds + asking}
         if method == "exact":
             exact = links
         elif size == 20:
             row["largest gap to exact"] = float((links - exact).abs().max(axis=None))
+        if method == "mcmc":
+            row |= post.diagnostics.attrs
         likely = (links + links.T) > 0.5
         true = sum(likely.loc[edge] for edge in truth)
         yield row | {
             "true links above ½": f"{true} of {len(truth)}",
             "others above ½": int(likely.sum(axis=None) // 2 - true),
-            "notes": " ".join(post.notes),
         }
 
 

@@ -82,7 +82,8 @@ def search(
         restarts=restarts,
         time_limit=time_limit,
     )
-    return Structure._of(cases.domain, found.dag, (*found.notes, *cases.notes))
+    notes = (*found.notes, *posterior.reading_notes(cases, prior))
+    return Structure._of(cases.domain, found.dag, notes)
 
 
 def fit(

@@ -60,10 +60,17 @@ def fit_posterior(cases: Cases, setup: Setup) -> PosteriorState:
         learned = replace(learned, edges=learned.edges * (lags_of(cases.domain) == 0))
     if setup.method == "given":
         learned = replace(learned, log_total=float(learned.ranking.log_evidence[0]))
-    notes = (*learned.notes, *space.notes, *_selection_notes(setup), *cases.notes)
+    notes = (*learned.notes, *space.notes, *_selection_notes(setup))
+    notes += reading_notes(cases, setup.prior)
     learned = replace(learned, notes=tuple(dict.fromkeys(notes)))
     held, stand_in = (None, cases) if cases.made_up else (cases, None)
     return PosteriorState(cases.domain, cases.n, held, setup, learned, stand_in)
+
+
+def reading_notes(cases: Cases, prior: Prior) -> tuple[str, ...]:
+    """Return the cases' notes, less those on bins if the prior sees the numbers themselves."""
+    moot = set() if prior.tabular else set(cases.binning_notes)
+    return tuple(note for note in cases.notes if note not in moot)
 
 
 def fit_counts(
