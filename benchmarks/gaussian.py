@@ -89,7 +89,7 @@ def agreement(options, folder):
             }
 
 
-def trial(seed, rows):
+def trial(seed, rows, missing):
     """Draw a network from BGe's defaults, where t = ½, and say which intervals hold the truth."""
     rng = np.random.default_rng([*seed, rows])
     graph = random_graph(rng).T
@@ -98,7 +98,8 @@ def trial(seed, rows):
     paths = np.linalg.inv(np.eye(len(sd)) - slopes)
     mean, root = paths @ rng.normal(0, sd), paths * sd
     *values, case = mean + rng.standard_normal((rows + 1, len(sd))) @ root.T
-    post = bp.learn(pd.DataFrame(values, columns=NAMES), prior=bp.BGe(standardize=False))
+    frame = pd.DataFrame(values, columns=NAMES)
+    post = bp.learn(frame.mask(rng.random(frame.shape) < missing), prior=bp.BGe(standardize=False))
 
     (y, x), covariance = PAIRS[rng.integers(len(PAIRS))], root @ root.T
     slope = covariance[y, x] / covariance[x, x]
@@ -118,9 +119,11 @@ def trial(seed, rows):
 
 
 def calibration(options, folder):
-    for rows in (50, 500):
-        held = pd.DataFrame(trial((options.seed, i), rows) for i in range(options.trials))
-        yield {"cases": rows} | {name: f"{share:.1%}" for name, share in held.mean().items()}
+    for rows, missing in ((50, 0), (500, 0), (200, 0.2)):
+        count = options.trials // (4 if missing else 1)
+        held = pd.DataFrame(trial((options.seed, i), rows, missing) for i in range(count))
+        shares = {name: f"{share:.1%}" for name, share in held.mean().items()}
+        yield {"cases": rows, "missing": f"{missing:.0%}", "trials": count} | shares
 
 
 def search(options, folder):

@@ -1,15 +1,19 @@
 """BGe, held to bnlearn's numbers, to SciPy and to the formulas of the multivariate normal."""
 
 import itertools
+import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
+from examples import text_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
+from typer.testing import CliRunner
 
 import bnpost as bp
+from bnpost.cli.commands import app
 from bnpost.core.dag_prior import DagPrior
 from bnpost.core.graph import padded
 from bnpost.families.gaussian.truncated import Steps
@@ -295,6 +299,77 @@ def test_a_curve_across_bands_is_a_query_in_each(fitted):
     expected = [fitted.query("a", given={"d": band}).mean.value for band in bands]
     found = fitted.curve("a", along="d", at=bands).table["mean"]
     assert found.tolist() == pytest.approx(expected, abs=0.05)
+
+
+def test_an_experiment_settles_a_direction_and_the_effect_per_unit():
+    rng = np.random.default_rng(0)
+    x, was_set = rng.standard_normal(400), np.arange(400) < 150
+    y = np.where(was_set, rng.normal(0, 2, 400), 2 * x + rng.standard_normal(400))
+    frame = pd.DataFrame({"x": x, "y": y, "set": np.where(was_set, "y", None)})
+    seen = bp.learn(frame[~was_set].drop(columns="set"), prior=bp.BGe())
+    assert seen.edge_probabilities().loc["x", "y"] == pytest.approx(0.5)
+    post = bp.learn(bp.read_cases(frame, interventions="set"), prior=bp.BGe())
+    assert post.edge_probabilities().loc["x", "y"] > 0.999
+    line = stats.linregress(x[~was_set], y[~was_set])
+    expected = line.slope + line.stderr * np.array([0, -1.96, 1.96])
+    found = post.effect("y", cause="x", baseline=0, to=1).means.iloc[0].to_numpy()
+    assert found == pytest.approx(expected, abs=0.02)
+
+
+def test_weights_give_weighted_least_squares_at_their_effective_size():
+    frame = table().assign(w=lambda f: np.where(f["b"] + 0.2 * f["a"] > 3, 900.0, 100.0))
+    post = bp.fit(EDGES, bp.read_cases(frame, weights="w"), prior=bp.BGe())
+    a, w = frame["a"], frame["w"]
+    line = np.polyfit(a, frame["b"], 1, w=np.sqrt(w))
+    mean = post.query("b", given={"a": 50}).mean
+    assert mean.value == pytest.approx(np.polyval(line, 50), abs=0.01)
+    error = post.coefficients()["mean"]["b", "(sd)"] * np.sqrt((w**2).sum()) / w.sum()
+    assert mean.upper - mean.lower == pytest.approx(3.92 * error, rel=0.08)
+
+
+@pytest.mark.parametrize(
+    ("change", "verdict"),
+    [
+        (lambda f: f["d"], "fits"),
+        (lambda f: np.exp(f["d"] / f["d"].std()), "misfit"),
+        (lambda f: f["d"] + abs(f["a"] - 50) / 10, "misfit"),
+    ],
+    ids=["linear", "skewed", "bent"],
+)
+def test_the_check_of_fit_says_when_a_table_is_not_linear_gaussian(change, verdict):
+    found = bp.learn(table().assign(d=change), prior=bp.BGe()).check_fit()
+    assert found.verdict == verdict
+    assert ("not linear-Gaussian" in found.summary) == (verdict == "misfit")
+
+
+@pytest.mark.slow
+def test_a_wide_table_is_sent_to_the_sparse_prior():
+    frame = pd.DataFrame(np.random.default_rng(0).standard_normal((30, 40))).add_prefix("g")
+    options = {"prior": bp.BGe(), "method": "orders", "restarts": 0}
+    with pytest.warns(bp.BnpostWarning, match="sparse=True"):
+        dense = bp.search(frame, **options)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", bp.BnpostWarning)
+        sparse = bp.search(frame, structure_prior=bp.StructurePrior(sparse=True), **options)
+    assert len(dense.edges) > 20 > 5 > len(sparse.edges)
+    assert not any("binned" in note for note in sparse.notes)
+
+
+@pytest.mark.slow
+def test_the_command_line_reports_and_answers(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table().assign(d=lambda f: np.exp(f["d"] / f["d"].std() - 20)).to_csv("t.csv", index=False)
+    for line in (
+        "report t.csv --prior bge --no-check --save t.bnpost",
+        "query t.bnpost b --given a=41.5",
+    ):
+        done = CliRunner().invoke(app, line.split(), catch_exceptions=False)
+        assert done.exit_code == 0, done.output
+    post, page = bp.load_posterior("t.bnpost"), text_of(tmp_path / "t.html")
+    assert post.prior == bp.BGe()
+    assert str(post.query("b", given={"a": 41.5}).mean) in done.stdout
+    assert "not linear-Gaussian" in page
+    assert "binned" not in page
 
 
 @pytest.fixture

@@ -44,7 +44,8 @@ def fit_check(
     if past and variables is None:  # The links within the past are not what was learned.
         within = table["first"].isin(past) & table["second"].isin([*past, ""])
         table = table[~within].reset_index(drop=True)
-    return FitCheck(_notes(cases, watched, len(wanted), size), table, bool(cases.resembling))
+    notes = _notes(cases, watched, len(wanted), size)
+    return FitCheck(notes, table, bool(cases.resembling), state.setup.prior.linear)
 
 
 def _watched(cases: Cases, variables: Iterable[str] | None) -> tuple[int, ...]:

@@ -35,6 +35,11 @@ _SPREAD_NOTE = (
     "Directions and causal answers rest only on independences, constraints and experiments. The "
     "ranking of whole structures also heeds the shape of curves, which has no causal meaning."
 )
+_WIDE = (
+    "With so many variables for so few cases, chance alone gives many of them parents when every "
+    "structure is equally likely beforehand. StructurePrior(sparse=True) allows for that, and is "
+    "faster."
+)
 _NOT_EXACT = (
     'method="exact" needs complete cases, and these have missing cells or hidden variables. Use '
     'method="auto", or make "missing" a state with read_cases(..., missing_as_state=True).'
@@ -44,8 +49,8 @@ _NOT_EXACT = (
 def fit_posterior(cases: Cases, setup: Setup) -> PosteriorState:
     """Learn what the setup leaves open."""
     space = build_space(cases.domain, setup.constraints, setup.structure_prior)
-    for each in space.warnings if setup.candidates is None else ():
-        warn(each)
+    if setup.candidates is None:
+        space = _announced(space, cases, setup.prior)
     if lagged := lags_of(cases.domain).any():
         among = history.links(cases, setup.prior, space.max_parents)
         space = history.requiring(space, among)
@@ -101,8 +106,7 @@ def best(
     time_limit: float | None,
 ) -> Found:
     """Search for one structure."""
-    for each in space.warnings:
-        warn(each)
+    space = _announced(space, cases, prior)
     if cases.complete or (not prior.tabular and method != "exact"):
         found = find(
             prior.score(cases) if cases.complete else imputed.score(cases, prior, seed),
@@ -140,6 +144,20 @@ def best(
         "exist. It assumes that they are missing at random."
     )
     return Found(reported(cases.domain, dag), (note, *space.notes))
+
+
+def _announced(space: DagPrior, cases: Cases, prior: Prior) -> DagPrior:
+    """Warn of what is doubtful about a prior over structures, before the work starts.
+
+    Under a linear prior, N cases make about one in 20 √N unrelated variables a parent.
+    """
+    flat = not (space.edge_weights.any() or space.size_weights.any())
+    rivals = space.allowed.sum() / len(space)
+    if prior.linear and flat and space.max_parents >= rivals > max(20, 5 * cases.n**0.5):
+        space = replace(space, notes=(*space.notes, _WIDE), warnings=(*space.warnings, _WIDE))
+    for each in space.warnings:
+        warn(each)
+    return space
 
 
 def _with_tables(cases: Cases, setup: Setup, space: DagPrior) -> Learned:

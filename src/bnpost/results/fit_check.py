@@ -13,6 +13,11 @@ from bnpost.results.noted import Noted, Shown
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_NOT_LINEAR = (
+    " So the table is not linear-Gaussian, and the intervals are likely too narrow. The regression "
+    "prior follows curves and skew."
+)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FitCheck(Noted, Shown):
@@ -20,6 +25,7 @@ class FitCheck(Noted, Shown):
 
     _table: pd.DataFrame
     _resembling: bool = False  # whether neighbouring rows were alike
+    _linear: bool = False  # whether the model is linear-Gaussian
 
     @property
     def table(self) -> pd.DataFrame:
@@ -52,7 +58,8 @@ class FitCheck(Noted, Shown):
 
     def _said(self, words: Words) -> str:
         alike = " Neighbouring rows resemble each other, so the cases may not be independent."
-        return self._of_tables(words) + alike * self._resembling
+        bent = _NOT_LINEAR * (self._linear and self.verdict == "misfit")
+        return self._of_tables(words) + bent + alike * self._resembling
 
     def _of_tables(self, words: Words) -> str:
         tables = counted(len(self._table), "one- and two-way table")
