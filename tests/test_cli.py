@@ -260,7 +260,7 @@ def test_a_terminal_gets_progress_bars():
         (f"report {COLLEGE} --effect PE-", "edges in quotes"),
         (f"report {COLLEGE} --structure 'PE->CP'", "--leaves, --roots cannot apply"),
         (f"query {COLLEGE} CP --prior k2", "--ess cannot apply"),
-        (f"query {COLLEGE} CP --prior flat", "regression, bdeu, k2 or a network file"),
+        (f"query {COLLEGE} CP --prior flat", "regression, bge, bdeu, k2 or a network file"),
         (f"query {COLLEGE} CP --method exat", "Did you mean 'exact'"),
         (f"query {COLLEGE} CP --bins IQ", "a name and a value"),
         (f"query {COLLEGE} CP --edge-prior 'IQ->CP=high'", "needs a number"),

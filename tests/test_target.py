@@ -89,7 +89,9 @@ def test_a_number_is_told_by_its_mean(path):
     asked = post.query("Thrift", given={"Weight": pd.Interval(1500, np.inf, closed="left")})
     text = text_of(post.report(path, check=False, target="Thrift", answers=[asked]))
     light, *_, heavy = post.states["Weight"]
-    found = re.search(r"Weight (\S+) for under \d+ (\S+) for \d+ or more", first_screen(path))
+    found = re.search(
+        r"Weight (\S+) when it is under \d+ (\S+) when it is \d+ or more", first_screen(path)
+    )
     means = [post.query("Thrift", given={"Weight": band}).mean.value for band in (light, heavy)]
     assert list(map(float, found.groups())) == pytest.approx(means, abs=0.2)
     assert "Cut into ranges" not in text

@@ -57,13 +57,21 @@ class Log:
         def beat() -> None:
             while not over.wait(PAUSE):
                 if tasks := list(self._tasks):
-                    # The outermost task that knows its size says most about the wait.
-                    timed = next((each for each in tasks if each.total), tasks[-1])
-                    labels = dict.fromkeys([tasks[0].label, timed.label])
-                    self._write(f"{': '.join(labels)}: {timed.status()}")
+                    self._write(_line(tasks))
 
         threading.Thread(target=beat, daemon=True).start()
         try:
             yield
         finally:
             over.set()
+
+
+def _line(tasks: list[_Task]) -> str:
+    """Follow the outermost task that has made headway, which says most about the wait."""
+    timed = next((each for each in tasks if each.total and each.done), tasks[-1])
+    around = [
+        f"{each.label} (step 1 of {each.total:,.0f})" if each.total else each.label
+        for each in tasks[: tasks.index(timed)]
+        if each.total or each is tasks[0]
+    ]
+    return ": ".join(dict.fromkeys([*around, timed.label, timed.status()]))

@@ -58,7 +58,8 @@ def report(
         raise BnpostError("--cross-validate needs the table of cases as DATA.")
     model = sources.model(source, extras.read, report=not extras.sensitivity)
     later = _later(model, source, extras)
-    title = name.replace("_", " ") if title is None else title
+    if title is None:
+        title = (name.capitalize() if name.islower() else name).replace("_", " ")
     fields: dict[str, Any] = {"report": str(output), "variables": model.variables}
     if isinstance(model, bp.Network) and extras.target is None:
         answers = [work() for work in later.values()]

@@ -9,9 +9,10 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import ScalarFormatter
 
 from bnpost.core.arrays import Floats
-from bnpost.core.wording import wrapped
+from bnpost.core.wording import plain, wrapped
 
 INK, BLUE, PALE, ORANGE = "#1b2430", "#0b62a4", "#8fc1e6", "#a85400"
 # Okabe and Ito's palette, which stays distinct under colour blindness.
@@ -20,6 +21,18 @@ WIDTH = 3.8  # inches
 TEXT = 9  # points
 _LINE = 0.16  # inches
 _LETTERS = 44
+
+
+class _Ticks(ScalarFormatter):
+    """Writes a power of ten in Unicode. Matplotlib's own way takes a second to start."""
+
+    def __init__(self) -> None:
+        super().__init__(useOffset=False)
+        self.set_powerlimits((-9, 12))
+
+    def get_offset(self) -> str:
+        power = super().get_offset().replace("−", "-")
+        return power and f"× {plain(float(power)).removeprefix('1 × ')}"
 
 
 def fitted(text: str, letters: int = _LETTERS) -> str:
@@ -41,9 +54,9 @@ def styled(axes: Axes) -> Axes:
     """Give axes the common look."""
     axes.spines[["top", "right"]].set_visible(False)
     axes.tick_params(labelsize=TEXT)
-    axes.ticklabel_format(useOffset=False, useMathText=True, scilimits=(-9, 12))
     axes.locator_params(nbins=5)
     for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(_Ticks())
         axis.label.set(size=TEXT, parse_math=False)
     return axes
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import logsumexp
 
+from bnpost.core import progress
 from bnpost.core.arrays import Floats
 from bnpost.core.cases import Cases
 from bnpost.core.dag_prior import DagPrior
@@ -37,7 +38,12 @@ def learn(
     scores = [
         chained.completed(models, each).score(cases, 1 / count) for each in completions[:count]
     ]
-    learned = _pooled([learner(each) for each in scores])
+    runs = []
+    with progress.task("Going through the filled-in tables", count) as advance:
+        for each in scores:
+            runs.append(learner(each))
+            advance(1)
+    learned = _pooled(runs)
     if setup.method == "given":
         total = log_evidences(cases, models, completions[0], learned.ranking.dags, setup.seed)
         ranking = replace(learned.ranking, log_evidence=np.array(total))

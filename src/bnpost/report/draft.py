@@ -22,6 +22,7 @@ from bnpost.results.noted import Shown
 
 _TARGET, _GRAPH, _PANEL = "Studying the target", "Drawing the graph", "Packing the panel"
 _TABLES, _LEADING, _FORECAST = "Listing the tables", "Ranking the structures", "Forecasting"
+_SAMPLER = "Plotting the chains"
 FIT, PREDICTION, CHECK = "Checking the fit", "Testing the predictions", "Cross-checking"
 # The stages that have a section, in the order of the page, and its title if it stays empty.
 _ORDER = {
@@ -34,6 +35,7 @@ _ORDER = {
     _TABLES: "Tables",
     FIT: "Does the model fit?",
     CHECK: "The cross-check",
+    _SAMPLER: "The sampler",
 }
 
 
@@ -83,6 +85,8 @@ class Draft:
             self._section(_LEADING, self._leading)
         if post._state.setup.prior.tabular:
             self._section(_TABLES, self._tables)
+        if diagnostics := post._state.learned.diagnostics:
+            self._section(_SAMPLER, lambda: background.sampler(words, diagnostics))
 
     def _drivers(self) -> Section:
         assert self.target is not None
@@ -149,15 +153,11 @@ class Draft:
             undone=[name for name in undone if name != CHECK],
             prediction=self.found.prediction or f"This was not tested. {self._why(PREDICTION)}",
         )
-        diagnostics = state.learned.diagnostics
         with progress.task("Writing the report"):
-            if diagnostics and "sampler" not in self.sections:
-                self.sections["sampler"] = [background.sampler(self.words, diagnostics)]
             others = [f"{name} was not done. {self._why(name)}" for name in undone]
             blocks = [
                 *findings.of_posterior(found),
                 *self._body(undone),
-                *self.sections.get("sampler", ()),
                 Section("The data", background.data(self.words, state)),
                 background.assumptions(state, [*found.notes, *others]),
                 background.colophon(background.settings(self.words, state)),

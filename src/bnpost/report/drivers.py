@@ -15,6 +15,7 @@ from bnpost.report.subject import Subject
 
 MOST_ASKED = 12
 _WIDE, _ASKED_IF_WIDE = 40, 8  # The more variables, the more each question costs.
+_LINKED = 0.8
 _SLIGHT = 0.05  # of the target's standard deviation
 _YES = {spelling.meaning(each) for each in (1, True, "yes", "y")}
 
@@ -28,6 +29,7 @@ class Drivers:
     found: Sequence[Profile]  # with a clear association, the most important first
     others: Sequence[Profile]
     direct: dict[str, float]  # the probability of each variable's direct link with the target
+    linked: Sequence[str]  # the titles of those whose link is probable, the most important first
     unasked: int
 
     @property
@@ -62,12 +64,14 @@ def of(post: Subject, target: int) -> Drivers:
             advance(1)
     every.sort(key=lambda profile: -round(profile.importance, 9))
     found = [profile for profile in every if _is_clear(profile)]
+    ranked = dict.fromkeys([*(state.domain.id(each.given.name) for each in every), *rough])
     return Drivers(
         variable,
         overall,
         found,
         [profile for profile in every if profile not in found],
         dict(zip(state.domain.names, direct.tolist(), strict=True)),
+        [state.domain.variables[v].title for v in ranked if direct[v] >= _LINKED],
         len(rough) - len(asked),
     )
 

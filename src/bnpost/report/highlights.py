@@ -56,7 +56,9 @@ def graph(words: Words, post: Subject, found: Sequence[links.Pair]) -> Graph:
 def lightened(post: Subject) -> tuple[Subject, list[str]]:
     """Return the posterior that a page's own questions are put to, and a note if it is thinned."""
     graphs = max(_GRAPH_WORK // len(post.variables), _FEWEST_GRAPHS)
-    if post._drawn is None or graphs >= (every := len(post._drawn.networks)):
+    if post._drawn is None or post._state.setup.prior.linear:
+        return post, []
+    if graphs >= (every := len(post._drawn.networks)):
         return post, []
     lighter = copy(post)
     lighter._drawn = post._drawn.first(graphs)

@@ -6,7 +6,7 @@ from bnpost.core.domain import Domain
 from bnpost.core.mixture import Ensemble
 from bnpost.core.model import Model
 from bnpost.display.page import Panel, Paragraph, Section
-from bnpost.report import panel_draws, panel_tables
+from bnpost.report import panel_draws, panel_normals, panel_tables
 from bnpost.report.panel_tables import TooLargeError
 from bnpost.report.profiles import LEVEL
 from bnpost.report.subject import Subject
@@ -25,6 +25,8 @@ def of_posterior(post: Subject) -> Section:
     """Return the panel of a posterior."""
     domain, seed = post._state.domain, post._state.setup.seed
     if (drawn := post._drawn) is not None:
+        if post._state.setup.prior.linear:
+            return _section(domain, "conditioning.js", lambda: panel_normals.packed(drawn))
         return _section(domain, "weighting.js", lambda: panel_draws.packed(drawn))
     return _section(domain, "elimination.js", lambda: panel_tables.packed(post._ensemble, seed))
 

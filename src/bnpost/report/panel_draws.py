@@ -42,7 +42,7 @@ def packed(posterior: DrawnPosterior) -> tuple[dict[str, object], str]:
         "draws": seeing[0].draws,
         "seed": posterior.state.setup.seed % 2**31,
         "sigmas": [posterior.model_error * model_error.growth(k) for k in range(4)],
-        "sliders": {v: _slider(each) for v, each in enumerate(supports) if _slides(each)},
+        "sliders": sliders(supports),
         "plan": as_text(np.frombuffer(json.dumps(plan).encode(), "u1"), "u1"),
         "numbers": as_text(np.frombuffer(b"".join(pack.numbers), "<f4"), "<f4"),
         "coefficients": as_text(np.concatenate(pack.coefficients), "<i2"),
@@ -116,8 +116,6 @@ def _coefficients(arrays: dict[str, Any]) -> Floats:
     """Return a regression's coefficients or a table's logarithms, with the draws first."""
     if arrays["kind"] == "table":
         return np.asarray(np.log(np.maximum(arrays["tables"], 1e-17)))
-    if arrays["kind"] != "regression":
-        raise TooLargeError("it does not know this kind of model")
     return np.asarray(arrays["coefficients"])
 
 
@@ -139,16 +137,18 @@ def _groups(support: Support) -> list[slice]:
     return groups
 
 
-def _slides(support: Support) -> bool:
-    return support.has_mean and support.variable.bins is not None
+def sliders(supports: Sequence[Support]) -> dict[int, dict[str, float]]:
+    """Describe a slider for each number that is shown in bands."""
+    return {v: _slider(s) for v, s in enumerate(supports) if s.has_mean and s.variable.bins}
 
 
 def _slider(support: Support) -> dict[str, float]:
     """Choose round ends and a step, and the decimals in which the mean is written."""
-    low, high = map(float, support.knots[[0, -1]])
-    spread = float(np.sqrt(support.mass @ (support.knots - support.mass @ support.knots) ** 2))
-    power = int(np.floor(np.log10(spread))) - 1
-    step = 10.0 ** (max(power, 0) if not (support.knots % 1).any() else power)
+    marks = np.linspace(0.001, 0.999, 999)
+    values = support.value(np.append(support.extremes, support.quantile(marks)))
+    low, high = map(float, values[:2])
+    power = int(np.floor(np.log10(values.std() or 1.0))) - 1
+    step = 10.0 ** (max(power, 0) if not (values % 1).any() else power)
     ends = {"min": np.floor(low / step) * step, "max": np.ceil(high / step) * step, "step": step}
     written = {name: float(f"{each:.12g}") for name, each in ends.items()}
     return written | {"places": min(max(-power, 0), 20)}

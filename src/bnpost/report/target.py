@@ -5,11 +5,12 @@ from functools import partial
 
 import numpy as np
 
+from bnpost.core import progress
 from bnpost.core.arrays import Floats
 from bnpost.core.domain import Variable
 from bnpost.core.wording import chance, counted, percent, rounded, series
 from bnpost.display.answers import FEW_CASES
-from bnpost.display.page import Block, Box, Figure, Gap, Grid, Paragraph, Section, Table
+from bnpost.display.page import Block, Box, Figure, Gap, Grid, Paragraph, Section, Table, prepared
 from bnpost.display.words import word
 from bnpost.report.drivers import MOST_ASKED, Drivers, curve
 from bnpost.report.profiles import LEVEL, MOST_STATES, Profile
@@ -40,7 +41,9 @@ def state(profile: Profile, place: int) -> str:
 
 
 def _entry(profile: Profile, place: int) -> str:
-    return f"{figure(profile, profile.figures[0, place])} for {state(profile, place)}"
+    given = profile.given
+    joint = "when it is" if (given.numeric or given.bins) and not given.state_labels else "for"
+    return f"{figure(profile, profile.figures[0, place])} {joint} {state(profile, place)}"
 
 
 def sentence(profile: Profile) -> str:
@@ -49,8 +52,8 @@ def sentence(profile: Profile) -> str:
     write = partial(figure, profile) if profile.focus is None else percent
     top, bottom = (write(profile.figures[0, end]) for end in (high, low))
     return (
-        f"Where {given} is {state(profile, high)}, the {subject(profile)} comes to {top}; where "
-        f"{given} is {state(profile, low)}, {bottom}."
+        f"Where {given} is {state(profile, high)}, the {subject(profile)} comes to {top}. Where "
+        f"{given} is {state(profile, low)}, it comes to {bottom}."
     )
 
 
@@ -80,13 +83,14 @@ def summary(drivers: Drivers) -> Box:
         text = f"Overall, the {subject(shown[0])} is {overall}."
     header = ["Most telling first", "Highest", "Lowest", f"Gap, {LEVEL:.0%} interval"]
     blocks: list[Block] = [Paragraph(text), Table(header, [_row(p, drivers) for p in shown])]
+    after = []
     if more := [profile.given.title for profile in drivers.found[len(shown) :]]:
-        blocks.append(Paragraph(f"Less telling: {series(more, most=3)}.", quiet=True))
+        after.append(f"Less telling alone: {series(more, most=3)}.")
+    if drivers.linked:
+        after.append(f"Still telling when the rest is known: {series(drivers.linked, most=6)}.")
     if any(_is_coded(each) for each in (drivers.target, *(profile.given for profile in shown))):
-        blocks.append(
-            Paragraph("States are as the table codes them. --state-labels names them.", True)
-        )
-    return Box(title, blocks, "good")
+        after.append("States are as the table codes them.")
+    return Box(title, [*blocks, *[Paragraph(" ".join(after))] * bool(after)], "good")
 
 
 def _is_coded(variable: Variable) -> bool:
@@ -120,12 +124,18 @@ def charts(post: Subject, drivers: Drivers) -> Section:
         f"where there are {FEW_CASES} or more. The variables come in the order of how much each "
         f"tells about {name}, which also depends on how common its states are."
     )
-    drawn = Grid([_chart(post, each, drivers) for each in shown])
-    blocks: list[Block] = [Paragraph(text), drawn] if shown else []
+    drawn = []
+    with progress.task("Drawing a chart for each variable", len(shown)) as advance:
+        for profile in shown:
+            drawn.append(prepared(_chart(post, profile, drivers)))
+            advance(1)
+    blocks: list[Block] = [Paragraph(text), Grid(drawn)] if shown else []
     return Section(f"{name}, variable by variable", [*blocks, *_remarks(drivers, shown)])
 
 
 def _remarks(drivers: Drivers, shown: list[Profile]) -> Iterator[Block]:
+    if any(_is_coded(each) for each in (drivers.target, *(profile.given for profile in shown))):
+        yield Paragraph("To put words in place of codes, make the page with --state-labels.", True)
     if more := [each.given.title for each in drivers.found if each not in shown]:
         yield Paragraph(f"Less telling, and not drawn: {series(more, MOST_ASKED)}.")
     if idle := [each.given.title for each in drivers.others if each not in shown]:

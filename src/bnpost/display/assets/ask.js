@@ -76,7 +76,7 @@
     panel.setAttribute("aria-busy", true);
     const key = JSON.stringify(cards.map((_, v) => fixed.get(v)));
     if (!remembered.has(key)) {
-      let result, rested = performance.now(), nextPaint = rested + 150;
+      let result, rested = performance.now(), nextPaint = rested + 100;
       for (result of average(fixed)) {
         if (performance.now() - rested < 40) continue;
         meter.value = result.done;
@@ -105,6 +105,7 @@
     ask();
   }
 
+  const outside = model.extrapolates ? "the model's straight lines are taken to go on" : "taken as their nearest end";
   const cutting = () => panel.querySelector("input[value=set]").checked;
   for (const { element, v, code } of buttons) {
     element.addEventListener("click", () => {
@@ -117,7 +118,7 @@
       input.addEventListener("input", () => {
         const value = input.valueAsNumber, beyond = value < Number(slider.min) || value > Number(slider.max);
         if (input === slider) field.value = value;
-        choose(element, v, Number.isFinite(value) ? { value } : null, beyond ? `${value} (beyond the cases, so taken as their nearest end)` : value);
+        choose(element, v, Number.isFinite(value) ? { value } : null, beyond ? `${value} (beyond the cases, so ${outside})` : value);
       });
     }
   }
