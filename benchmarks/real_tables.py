@@ -9,6 +9,7 @@ least 300 rows of the population meet.
 
 import argparse
 import itertools
+import sys
 import warnings
 import zlib
 from pathlib import Path
@@ -147,6 +148,7 @@ def asked(post, table, prior, target, event, given):
 
 
 def trial(options, name, form, size, prior):
+    print(prior, name, form, size, file=sys.stderr, flush=True)
     table = population(options.folder, name, form, options.seed)
     if prior == "bge":
         table = table[[each for each in table if is_number(table[each])]]
