@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from browsers import assert_bars_match, bars_in_firefox
 from brute import joint, random_frame, random_network
-from examples import AWKWARD, CASES, awkward, cars, college
+from examples import AWKWARD, CASES, awkward, car_table, cars, college
 
 import bnpost as bp
 from bnpost.report import panel_tables as panel
@@ -53,6 +53,21 @@ def test_regression_bars_and_means_follow_values_bands_and_interventions(read):
     assert "Weight = 1500" in reader.status()
     reader.type("Weight", 99_999)
     assert "beyond the cases" in reader.status()
+
+
+@pytest.mark.filterwarnings("ignore::bnpost.BnpostWarning")
+def test_linear_gaussian_bars_follow_values_bands_and_interventions(read):
+    post = bp.learn(car_table()[["Weight", "Thrift", "Tax"]], prior=bp.BGe())
+    reader, band = read(post), post.states["Tax"][-1]
+    reader.assert_matches(gap=0.01)
+    reader.type("Weight", 1234.5)
+    reader.choose("Tax", band)
+    reader.assert_matches(given={"Weight": 1234.5, "Tax": band}, gap=0.01)
+    mean = post.query("Thrift", given={"Weight": 1234.5, "Tax": band}).mean
+    assert reader.mean("Thrift") == pytest.approx([mean.value, mean.lower, mean.upper], abs=0.1)
+    reader.page.get_by_role("button", name="Clear").click()
+    reader.type("Thrift", 30, "Set by intervention")
+    reader.assert_matches(do={"Thrift": 30}, gap=0.01)
 
 
 def test_firefox_runs_the_regression_panel(tmp_path):

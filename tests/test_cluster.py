@@ -51,8 +51,11 @@ def test_counts_equal_those_in_memory(client, frame, tmp_path):
         lambda frame: bp.learn(frame, method="mcmc", draws=20, chains=2).edge_probabilities(),
         lambda frame: pd.DataFrame(bp.search(frame, method="orders", restarts=3).edges),
         lambda frame: bp.cross_validate(frame, "V0", folds=3, structure=EDGES).probabilities,
+        lambda frame: bp.learn(
+            frame.iloc[:200, :4], prior=bp.Regression(), method="mcmc", draws=20, chains=2
+        ).edge_probabilities(),
     ],
-    ids=["chains", "restarts", "folds"],
+    ids=["chains", "restarts", "folds", "chains of regressions"],
 )
 def test_joblib_gives_the_same_result_on_the_cluster(client, frame, work):
     here = work(frame)

@@ -177,3 +177,14 @@ def test_weights_undo_unequal_sampling_whatever_their_scale():
     assert sample.pain.mean() > first.upper
     assert_holds(first, everyone().pain.mean(), 2)
     assert (first.lower, first.upper) == pytest.approx((second.lower, second.upper))
+
+
+def test_a_selection_answers_as_a_fit_and_a_plain_link_rests_on_no_prior():
+    frame = patients(300)[["age", "dose", "ward"]]
+    post = bp.learn(frame, prior=bp.Regression())
+    assert post.select(1).best.edges == post.best.edges
+    one, fit = post.select(1), bp.fit(post.best, frame, prior=bp.Regression())
+    means = [each.query("dose", given={"age": 60}).mean.value for each in (one, fit)]
+    assert means == pytest.approx([6, means[0]], abs=0.3)
+    links = post.sensitivity([0.1, 10]).table
+    assert links.loc[[("age", "dose"), ("dose", "age")]].iloc[:, :2].sum().min() > 0.99

@@ -2,17 +2,21 @@ import numpy as np
 import pandas as pd
 import pytest
 from brute import random_frame
+from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import CategoricalNB
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import bnpost as bp
-from bnpost.sklearn import BayesianNetworkClassifier
+from bnpost.sklearn import BayesianNetworkClassifier, BayesianNetworkRegressor
 
 pytestmark = pytest.mark.filterwarnings("ignore::bnpost.BnpostWarning")
+SPARSE = bp.StructurePrior(sparse=True)
 
 
-@parametrize_with_checks([BayesianNetworkClassifier()])
+@parametrize_with_checks(
+    [BayesianNetworkClassifier(), BayesianNetworkRegressor(prior=bp.BGe(), structure_prior=SPARSE)]
+)
 def test_estimator_checks(estimator, check):
     check(estimator)
 
@@ -49,3 +53,24 @@ def test_a_grid_search_finds_the_bins_that_the_class_needs():
     order = np.random.default_rng(0).permutation(120)
     search = GridSearchCV(BayesianNetworkClassifier(), {"bins": [2, 4]}, cv=2)
     assert search.fit(X[order], y[order]).best_params_ == {"bins": 4}
+
+
+@pytest.mark.slow
+def test_regression_follows_a_curve_that_a_line_cannot():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.uniform(-2, 2, 600), "kind": rng.choice(["a", "b"], 600)})
+    y = X["x"] ** 2 + (X["kind"] == "b") + rng.normal(0, 0.5, 600)
+    model = BayesianNetworkRegressor().fit(X[:400], y[:400])
+    assert np.std(model.predict(X[400:]) - y[400:]) < 0.58
+    line = LinearRegression().fit(X[["x"]], y)
+    assert model.score(X[400:], y[400:]) > 0.8 > 0.1 > line.score(X[["x"]], y)
+    blank = model.predict(pd.DataFrame({"x": [np.nan], "kind": ["b"]}))
+    assert blank == pytest.approx(y[X["kind"] == "b"].mean(), abs=0.2)
+
+    classifier = BayesianNetworkClassifier(prior=bp.Regression()).fit(X[:400], y[:400] > 2)
+    assert classifier.score(X[400:], y[400:] > 2) > 0.85
+
+
+def test_tables_predict_no_number():
+    with pytest.raises(bp.BnpostError, match="Regression"):
+        BayesianNetworkRegressor(prior=bp.BDeu(1)).fit([[0], [1]], [0.5, 1.5])
