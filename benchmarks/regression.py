@@ -142,7 +142,9 @@ def laplace(options):
         # A discrete child's regression has half of the prior's weight.
         ours = models.evidence(*family)[0] + np.log(2) * models.observed.supports[1].discrete
         runs, check = smc_evidence(models.specification(*family).regression), post.check(draws=4000)
-        bounds = check.table.query("statistic.str.contains('quantile') & quantity.str.contains('y')")
+        bounds = check.table.query(
+            "statistic.str.contains('quantile') & quantity.str.contains('y')"
+        )
         yield {
             "child": name,
             "log evidence": f"{ours:.2f}",

@@ -30,6 +30,12 @@ def name(page):
     return page.relative_to(ROOT).as_posix()
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::bnpost.BnpostWarning")
 @pytest.mark.parametrize("page", [page for page in PAGES if any(examples(page))], ids=name)
 def test_examples_run(page, tmp_path, monkeypatch):
@@ -48,8 +54,10 @@ def test_examples_run(page, tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", PAGES, ids=name)
 def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose)
+    for target, anchor in links:
+        assert (path := page.parent / (target or page.name)).exists()
+        assert not anchor or anchor in anchors(path), f"{target}#{anchor}"
 
 
 def test_the_api_page_lists_the_public_surface():
