@@ -1,5 +1,6 @@
 """Strict comparison of records, networks and posteriors."""
 
+from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 
 import numpy as np
@@ -17,6 +18,8 @@ def assert_same(left, right, place="it"):
         assert isinstance(right, tuple), place
         for ours, theirs in zip(left, right, strict=True):
             assert_same(ours, theirs, place)
+    elif isinstance(left, Mapping):
+        assert_same(tuple(sorted(left.items())), tuple(sorted(right.items())), place)
     else:
         left, right = (v.item() if isinstance(v, np.generic) else v for v in (left, right))
         assert (type(left), left) == (type(right), right), place

@@ -170,6 +170,7 @@ def test_the_packaged_inputs_are_the_examples():
 def test_the_page_computes_every_value(tmp_path):
     page = html.unescape(lecture.write(tmp_path / "lecture.html").read_text(encoding="utf-8"))
     values = """0.082645 0.636364 0.00208473 −66.354268 0.000653174391619 0.02439048 0.2582 0.7418
-        29,281 0.024587 0.975413 768 −45,652.73 −45,698.60 1.19e-20 −45,579.00 −45,62 50.0%"""
+        29,281 0.024587 0.975413 768 −45,652.73 −45,698.60 −45,579.00 −45,62 50.0%"""
     assert [value for value in values.split() if value not in page] == []
+    assert "probability 1.19 × 10⁻²⁰" in page
     assert "passes all" in page

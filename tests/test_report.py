@@ -36,7 +36,7 @@ def test_college_plans(path):
     assert post.report(path, check=False, title="Plans & hopes") == path
     opening, text = first_screen(path), text_of(path)
     high, low = (post.query("CP", given={"PE": s}).probability["yes"] for s in ("high", "low"))
-    assert f"CP is yes comes to {high:.1%}; where PE is low, {low:.1%}." in opening
+    assert f"CP is yes comes to {high:.1%}. Where PE is low, it comes to {low:.1%}." in opening
     for words in ("Plans & hopes", "10,318 cases", "7 direct links", "not cross-checked"):
         assert words in opening
     assert "no arrow points at SEX or SES; no arrow leaves CP" in opening

@@ -19,7 +19,7 @@ from bnpost.core.arrays import Floats
 Density = Callable[[Any, Any, Mapping[str, Any]], Any]
 
 STEP_SECONDS = 1e-4  # of a leapfrog step, apart from the density's own arithmetic
-STEPS_PER_DRAW = 14  # as is usual, with the warm-up
+STEPS_PER_DRAW = 25  # as is usual, with the warm-up
 _LENGTH = 256
 _WARM_UP, _SETTLING = 80, 10  # draws, of the first chain and of the others
 _LEAST_DRAWS = 20
@@ -74,7 +74,7 @@ class Nuts:
             early_max_treedepth=5,
         )
         z, draws = np.empty((CHAINS, self.draws, length)), self.draws
-        budget = 2 * STEPS_PER_DRAW * self.draws
+        budget = 1.2 * STEPS_PER_DRAW * self.draws
         with progress.task("Sampling with PyMC", CHAINS * draws) as advance:
             for chain in range(CHAINS):
                 point = {"z": self.rng.uniform(-1, 1, length)}

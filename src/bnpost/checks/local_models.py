@@ -23,7 +23,7 @@ from bnpost.families.protocol import SampledModels, Specification
 from bnpost.learning.networks import DrawnPosterior
 
 # Estimated seconds for each thousand draws of NUTS: of all the families, and of one.
-_SECONDS, _FAMILY_SECONDS = 10.0, 4.0
+_SECONDS, _FAMILY_SECONDS = 12.0, 6.5
 _FEWEST_ROWS = 100
 _SETTINGS = 6
 # Events are chosen to have about these probabilities, at which an error shows best.

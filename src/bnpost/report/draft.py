@@ -122,7 +122,9 @@ class Draft:
         """Run the cross-check, unless the user has."""
 
         def work() -> Section:
-            self.found = replace(self.found, check=(check := given or self.post.check(seed=seed)))
+            first = None if self.target is None else self.post._state.domain.names[self.target]
+            check = given or self.post.check(seed=seed, target=first)
+            self.found = replace(self.found, check=check)
             return check._section(self.words)
 
         self._section(CHECK, work)
