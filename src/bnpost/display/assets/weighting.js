@@ -9,6 +9,7 @@ async function bnpostEngine(model, unpack) {
   const coefficients = await unpack(model.coefficients, Int16Array);
   const WEIGHED = 64, CARRIED = 16; // samples of one network in one round
   const ENOUGH = 0.0025, ROUGH = 0.006; // standard errors of a probability
+  const STEADY = 0.0035; // the standard error of an interval's end
   const MOST_WORK = 2e9; // multiplications for one question
 
   // A variable's slots hold its states' probabilities, then its mean and its mean square.
@@ -194,14 +195,15 @@ async function bnpostEngine(model, unpack) {
     const result = { sums, fixed: new Set(fixed.keys()), done: 0 };
     state = model.seed;
     work = 0;
-    for (let error = 1, pairs = 1; error > ENOUGH && work < MOST_WORK; pairs++) {
+    for (let reached = 0, pairs = 1; reached < 1 && work < MOST_WORK; pairs++) {
       for (let k = 0; k < sums.length; k++) {
         for (const half of [0, 1]) round(networks[k % networks.length], Math.floor(k / networks.length), limits, sums[k], half);
         if (pairs === 1) result.done = k / sums.length / 2;
         yield result;
       }
-      error = pooled(result).error;
-      result.done = Math.max(result.done, work / MOST_WORK, (ENOUGH / error) ** 2);
+      const { error, wobble } = pooled(result);
+      reached = Math.min((ENOUGH / error) ** 2, STEADY / wobble);
+      result.done = Math.max(result.done, work / MOST_WORK, reached);
     }
   }
 
@@ -219,19 +221,22 @@ async function bnpostEngine(model, unpack) {
         noise += (gap - own[k] * heavier) ** 2 / begun.length;
         variance += ((gap - p * heavier) * masses[k] / all) ** 2;
       });
-      return { p, own, noise, error: Math.sqrt(variance) };
+      // The networks' spread less the noise is itself uncertain, and so is the width that it gives.
+      const spread = own.reduce((sum, each) => sum + (each - p) ** 2, 0) / own.length;
+      const signal = Math.max(spread - noise, 0), doubt = 2 * noise / Math.sqrt(own.length);
+      const wobble = 2 * (Math.sqrt(signal + doubt) - Math.sqrt(signal));
+      return { p, own, kept: Math.sqrt(signal / (spread || 1)), error: Math.sqrt(variance), wobble };
     });
     const open = variables.flatMap(({ slot }, v) => (fixed.has(v) ? [] : found.slice(slot, slot + cards[v])));
-    return { found, error: open.reduce((worst, each) => Math.max(worst, each.error), 0) };
+    const worst = (name) => open.reduce((top, each) => Math.max(top, each[name]), 0);
+    return { found, error: worst("error"), wobble: worst("wobble") };
   }
 
   const normals = Float64Array.from({ length: 1024 }, () => Math.sqrt(-2 * Math.log(uniform())) * Math.cos(2 * Math.PI * uniform()));
   for (let k = 1; k < normals.length; k += 2) normals[k] = -normals[k - 1];
 
   // The networks' spread, less that of sampling, plus the model's own error: `scale` gives its size.
-  function interval({ p, own, noise }, scale, least, greatest) {
-    const spread = own.reduce((sum, each) => sum + (each - p) ** 2, 0) / own.length;
-    const kept = Math.sqrt(Math.max(1 - noise / (spread || 1), 0));
+  function interval({ p, own, kept }, scale, least, greatest) {
     const sorted = normals.map((z, k) => {
       const drawn = p + kept * (own[(k >> 1) % own.length] - p);
       return Math.min(greatest, Math.max(least, drawn + z * scale(drawn)));
