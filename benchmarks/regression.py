@@ -15,6 +15,7 @@ import pandas as pd
 import bnpost as bp
 from bnpost.backends.pymc_nuts import Nuts
 from bnpost.backends.pymc_session import quiet_pymc
+from bnpost.families.regression.specification import specified
 
 PRIOR = bp.Regression()
 
@@ -138,10 +139,11 @@ def laplace(options):
         "a number, 30 cases": (x + noise)[:30],
     }.items():
         post = bp.fit([("x", "y")], pd.DataFrame({"x": x[: len(y)], "y": y}), prior=PRIOR)
-        models, family = post._drawn.models, (1, (0,))
+        observed, fit = post._drawn.observed, post._drawn.models.fit(1, (0,))
         # A discrete child's regression has half of the prior's weight.
-        ours = models.evidence(*family)[0] + np.log(2) * models.observed.supports[1].discrete
-        runs, check = smc_evidence(models.specification(*family).regression), post.check(draws=4000)
+        ours = fit.log_evidence + np.log(2) * observed.supports[1].discrete
+        runs = smc_evidence(specified(observed, 1, (0,), fit.posterior).regression)
+        check = post.check(draws=4000)
         bounds = check.table.query(
             "statistic.str.contains('quantile') & quantity.str.contains('y')"
         )

@@ -58,6 +58,22 @@ def test_an_answer_holds_the_truth(given, rows):
     assert answer.probability.sum() == pytest.approx(1)
 
 
+@pytest.mark.parametrize("size", [80, 2000])
+@pytest.mark.parametrize("graph", [[], [("x", "y")]], ids=["alone", "with an idle parent"])
+def test_with_no_findings_a_number_is_as_doubtful_as_its_cases_leave_it(size, graph):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(size, 2)), columns=["x", "y"])
+    answer = bp.fit(graph, frame, prior=bp.Regression()).query("y")
+    upper_half = answer.probability_in(pd.Interval(0, np.inf))
+    for estimate, values in ((answer.mean, frame["y"]), (upper_half, frame["y"] > 0)):
+        assert 0.85 < (estimate.upper - estimate.lower) / (3.92 * values.sem()) < 1.35
+
+
+def test_a_number_with_very_few_cases_warns():
+    frame = pd.DataFrame({"x": [0.3, 1.7, 2.2, 5.1, 0.9], "k": list("aabba")})
+    with pytest.warns(bp.BnpostWarning, match="'x'.*too narrow"):
+        bp.fit([], frame, prior=bp.Regression())
+
+
 def test_a_cause_is_inferred_from_its_effect():
     answer = fitted().query("age", given={"pain": 40, "dose": 5})
     assert_holds(answer.mean, everyone().query("39 < pain < 41 & 4.5 < dose < 5.5").age.mean(), 6)

@@ -5,6 +5,7 @@ by a few *points* in each of its cells, so the page does not list the column.
 """
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -147,7 +148,8 @@ def _slider(support: Support) -> dict[str, float]:
     marks = np.linspace(0.001, 0.999, 999)
     values = support.value(np.append(support.extremes, support.quantile(marks)))
     low, high = map(float, values[:2])
-    power = int(np.floor(np.log10(values.std() or 1.0))) - 1
+    spread = math.dist(values, np.full(len(values), values.mean())) / math.sqrt(len(values))
+    power = int(np.floor(np.log10(spread or 1.0))) - 1
     step = 10.0 ** (max(power, 0) if not (values % 1).any() else power)
     ends = {"min": np.floor(low / step) * step, "max": np.ceil(high / step) * step, "step": step}
     written = {name: float(f"{each:.12g}") for name, each in ends.items()}

@@ -63,7 +63,7 @@ class RegressionModels:
 
     def posterior(self, child: int, parents: tuple[int, ...]) -> LocalPosterior:
         """Fit one family."""
-        return self.fit(child, parents).posterior
+        return self.fit(child, parents, to_draw=True).posterior
 
     def specification(self, child: int, parents: tuple[int, ...]) -> Specification:
         """State the prior and the likelihood of the model that the evidence chooses."""
@@ -89,17 +89,17 @@ class RegressionModels:
             chosen.append(int(gains.argmax()))
         return tuple(sorted(chosen))
 
-    def fit(self, child: int, parents: tuple[int, ...]) -> Fit:
+    def fit(self, child: int, parents: tuple[int, ...], to_draw: bool = False) -> Fit:
         """Weigh the regression against the plain tables, and keep the most probable."""
         supports = self.observed.family(child, parents)
         rows, counts = self._grouped(child, parents)
         if counts is None:
             totals = self.bases[child].by_cell[:, self._cells(child, rows)] * self._weights(rows)
-            regression = self._regression(child, parents, rows, totals)
+            regression = self._regression(child, parents, rows, totals, to_draw)
         else:
             seen = np.flatnonzero(counts.any(axis=1))
             totals = self.bases[child].by_cell @ counts[seen].T
-            regression = self._regression(child, parents, rows[seen], totals)
+            regression = self._regression(child, parents, rows[seen], totals, to_draw)
         if not supports[0].discrete:
             return regression
         if counts is None or not _suits_a_table(counts, supports[1]):
@@ -184,7 +184,9 @@ class RegressionModels:
         )
         return examples, counts.astype(np.float64).reshape(count, size)
 
-    def _regression(self, child: int, parents: tuple[int, ...], rows: Ints, totals: Floats) -> Fit:
+    def _regression(
+        self, child: int, parents: tuple[int, ...], rows: Ints, totals: Floats, to_draw: bool
+    ) -> Fit:
         terms, basis = self.terms(child, parents), self.bases[child]
         offset = self._offsets[child][0]
         inputs = [np.ones((1, len(rows)))]
@@ -202,6 +204,10 @@ class RegressionModels:
         every = max(1, len(problem.inputs) // _INFORMATION_CHUNKS)
         evidence, precision, root, passes = laplace.fit(problem, terms, mode, hyper, every)
         seconds += _seconds(terms, basis, len(rows), passes)
+        if to_draw and terms.loadings[:1, :1].any() and hyper[0] < 0:
+            # p₀ comes from these same cases. Draws that were shrunk to it would count them twice.
+            terms = terms._replace(loadings=terms.loadings[:, 1:].copy())
+            _, precision, root, _ = laplace.fit(problem, terms, mode, hyper[1:].copy(), every)
 
         at_mode = RegressionConditional(
             *self.observed.family(child, parents),

@@ -71,7 +71,7 @@ def terms_of(child: Basis, parents: Sequence[Basis], strength: float) -> Terms:
     each = np.arange(len(parents))[:, np.newaxis]
     first, second = owner[a] == each, owner[b] == each
     loadings = np.vstack(
-        [
+        [  # The intercepts' own scale comes first, so that draws can do without it.
             _LEVELLING * ~link * child.smooth * (not child.support.discrete or count > 4),
             _FAMILY * link,
             _INTERACTING * (b > 0),
