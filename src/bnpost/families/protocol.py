@@ -56,6 +56,11 @@ class Score(ABC):
         return 60.0
 
     @property
+    def most_kicks(self) -> float:
+        """The most times that a search over orders shakes an order, in one round."""
+        return np.inf
+
+    @property
     def climbing_patience(self) -> float:
         """The estimated seconds that a search gives to one pass of its closing hill climb."""
         return 1.0

@@ -46,7 +46,8 @@ def explore(
     with progress.task("Searching", _ROUNDS) as advance:
         while True:
             # Kicks wait until the graphs have stopped growing, and thin out as they get dearer.
-            kicks = int(_KICKS * pool.size * min(1, 50 * pool.size / len(pool))) if rounds else 0
+            share = min(1, 50 * pool.size / len(pool)) if rounds else 0
+            kicks = int(min(_KICKS * pool.size, pool.local.scorer.most_kicks) * share)
             jobs = [(pool.sets(), order, kicks, int(rng.integers(2**63))) for order in orders]
             walks = parallel.run(_walk, jobs, brief=True)
             pool.work += (

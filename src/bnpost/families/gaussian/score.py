@@ -41,6 +41,11 @@ class GaussianScore(Score):
         return np.ones(1)
 
     @property
+    def most_kicks(self) -> float:
+        """Few: on a wide table the scores are cheap, and kicks would take nearly all the time."""
+        return 600
+
+    @property
     def climbing_patience(self) -> float:
         """Little, since the search before it takes little."""
         return 0.15
