@@ -74,6 +74,16 @@ def test_a_number_with_very_few_cases_warns():
         bp.fit([], frame, prior=bp.Regression())
 
 
+@pytest.mark.parametrize(
+    ("size", "noise", "words"), [(200, 1, None), (200, 0, "determine 'y'"), (40, 1, "100 cases")]
+)
+def test_a_note_says_where_the_approximation_is_rough(size, noise, words):
+    x, chance = np.random.default_rng(0).standard_normal((2, size))
+    frame = pd.DataFrame({"x": x, "y": x + noise * chance > 0})
+    notes = [n for n in bp.fit([("x", "y")], frame, prior=bp.Regression()).notes if "rough" in n]
+    assert [words in note for note in notes] == [True] * bool(words)
+
+
 def test_a_cause_is_inferred_from_its_effect():
     answer = fitted().query("age", given={"pain": 40, "dose": 5})
     assert_holds(answer.mean, everyone().query("39 < pain < 41 & 4.5 < dose < 5.5").age.mean(), 6)

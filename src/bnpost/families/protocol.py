@@ -284,6 +284,10 @@ class Prior(ABC):
             )
         return cast(SampledModels, self.local_models(cases))
 
+    def doubts(self, cases: Cases, dag: Dag) -> list[str]:
+        """Return notes on where its approximations are rough, in the best structure."""
+        return []
+
     def declared(self) -> Domain | None:
         """Return the variables and states that the prior declares, if it does."""
         return None

@@ -10,7 +10,7 @@ from bnpost.core.arrays import Floats
 from bnpost.core.cases import Cases
 from bnpost.core.dag_prior import DagPrior
 from bnpost.core.domain import Domain
-from bnpost.core.errors import BnpostError, listing, warn
+from bnpost.core.errors import BnpostError, warn
 from bnpost.core.graph import Dag, Family
 from bnpost.core.limits import table_shape
 from bnpost.core.timeline import lags_of, reported
@@ -26,7 +26,6 @@ METHODS = ("auto", "exact", "mcmc", "selective")
 
 # What "auto" gives to the exact posterior, by its estimate.
 _EXACT_BYTES = 2**31
-_FEW_CASES = 20
 
 SHAPE_NOTE = (
     "Under this prior the shape of a curve can favour one of two structures that state the same "
@@ -67,7 +66,10 @@ def fit_posterior(cases: Cases, setup: Setup) -> PosteriorState:
     if setup.method == "given":
         learned = replace(learned, log_total=float(learned.ranking.log_evidence[0]))
     notes = (*learned.notes, *space.notes, *_selection_notes(setup))
-    notes += (*_scarcity_notes(cases, setup.prior), *reading_notes(cases, setup.prior))
+    notes += (
+        *setup.prior.doubts(cases, learned.ranking.dags[0]),
+        *reading_notes(cases, setup.prior),
+    )
     learned = replace(learned, notes=tuple(dict.fromkeys(notes)))
     held, stand_in = (None, cases) if cases.made_up else (cases, None)
     return PosteriorState(cases.domain, cases.n, held, setup, learned, stand_in)
@@ -77,27 +79,6 @@ def reading_notes(cases: Cases, prior: Prior) -> tuple[str, ...]:
     """Return the cases' notes, less those on bins if the prior sees the numbers themselves."""
     moot = set() if prior.tabular else set(cases.binning_notes)
     return tuple(note for note in cases.notes if note not in moot)
-
-
-def _scarcity_notes(cases: Cases, prior: Prior) -> list[str]:
-    """Warn of measurements whose few cases are all that a model on their range knows."""
-    if prior.tabular or prior.linear:
-        return []
-    scarce = [
-        variable.name
-        for variable, codes in zip(cases.domain.variables, cases.codes.T, strict=True)
-        if variable.numeric
-        and (variable.bins or any(isinstance(state, float) for state in variable.states))
-        and cases.weights[codes != variable.blank].sum() < _FEW_CASES
-    ]
-    if not scarce:
-        return []
-    note = (
-        f"There are fewer than {_FEW_CASES} values of {listing(scarce)}. The model allows none "
-        "outside their range, so its intervals for them are too narrow."
-    )
-    warn(note)
-    return [note]
 
 
 def fit_counts(

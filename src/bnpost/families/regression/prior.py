@@ -1,10 +1,15 @@
 """The public prior."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, cast
 
 from bnpost.core.cases import Cases
 from bnpost.core.errors import BnpostError
+from bnpost.core.graph import Dag
 from bnpost.families.protocol import Observations, Prior, SampledModels, Score
+
+if TYPE_CHECKING:
+    from bnpost.families.regression.models import RegressionModels
 
 MOST_VARIABLES = 300
 MOST_STATES = 1000
@@ -51,6 +56,12 @@ class Regression(Prior):
         if cases.raw is not None:
             _refuse_excess(len(cases.domain), len(cases.raw.weights))
         return RegressionModels.of(Observations.of_numbers(cases))
+
+    def doubts(self, cases: Cases, dag: Dag) -> list[str]:
+        """Say where the cases are few, or a variable is all but determined."""
+        from bnpost.families.regression.doubts import doubts
+
+        return list(doubts(cast("RegressionModels", self.local_models(cases)), dag))
 
     def describe(self) -> str:
         """Say what the prior is, for a reader."""

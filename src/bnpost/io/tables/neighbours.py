@@ -75,7 +75,7 @@ def _alike(column: Codes, groups: Ints, *, graded: bool) -> bool:
         first, second = column[:-distance], column[distance:]
         pairs = (groups[:-distance] == groups[distance:]) & (first != MISSING) & (second != MISSING)
         apart = np.abs(first - second)[pairs].astype(np.float64)
-        return apart if graded else np.minimum(apart, 1)
+        return np.asarray(apart if graded else np.minimum(apart, 1))
 
     near, far = differences(1), np.concatenate([differences(each) for each in _DISTANCES])
     if np.count_nonzero(near) < _FEWEST_CHANGES or not len(far):
