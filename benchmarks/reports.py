@@ -21,6 +21,12 @@ COLLEGE = ROOT / "models" / "college_plans.csv"
 OPTIONS = {
     "college_plans": ["--counts", "count", "--ess", "5", "--roots", "SEX,SES", "--leaves", "CP"],
 }
+GROWN = {
+    "usual": (1000, 10, 4),
+    "rows": (10_000, 10, 4),
+    "columns": (1000, 100, 4),
+    "states": (1000, 10, 40),
+}
 MODELS = {"default": [], "bdeu": ["--prior", "bdeu"]}
 
 
@@ -77,6 +83,14 @@ def compared(table, options):
         yield row
 
 
+def grown(folder):
+    """Write a usual table, and one with ten times its rows, its columns or its states."""
+    folder.mkdir(exist_ok=True)
+    for name, (rows, columns, states) in GROWN.items():
+        net = common.generated(columns, most_parents=2, most_states=states)
+        net.sample(rows).to_csv(folder / f"{name}.csv", index=False)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder of .csv and .tsv tables")
@@ -87,7 +101,10 @@ def main():
     parser.add_argument("--memory", type=float, default=6, help="the cap, in GB of addresses")
     parser.add_argument("--timeout", type=float, default=300, help="seconds for one run")
     parser.add_argument("--cold", action="store_true", help="first use: compile everything anew")
+    parser.add_argument("--grown", action="store_true", help="write generated tables there first")
     options = parser.parse_args()
+    if options.grown:
+        grown(options.data)
     tables = {path.stem: path for path in (COLLEGE, *sorted(options.data.glob("*.[ct]sv")))}
     if unknown := set(options.tables or ()) - tables.keys():
         parser.error(f"no such table: {', '.join(sorted(unknown))}")
