@@ -122,7 +122,8 @@ class FromNetworks:
     @property
     def work(self) -> float:
         """The nanoseconds that one case takes, by estimate."""
-        return sum(60.0 + 10 * each.size for each in self.posterior.observed.supports)
+        edges = len(self.posterior.networks[0].dag.edges)
+        return 40 * edges + sum(60.0 + 10 * each.size for each in self.posterior.observed.supports)
 
     def codes(self, rows: Ints) -> Codes:
         """Return the real states in some rows."""

@@ -24,7 +24,7 @@ DRAWS = 4  # of the parameters, for each graph
 # Where networks are multivariate normal: the most draws, and graphs × variables.
 _LINEAR_DRAWS, _FAMILIES = 4096, 30_000
 _FEWEST_GRAPHS = 4
-_SECONDS = 14.0  # estimated, of one core, for the fits
+_SECONDS = 10.0  # estimated, of one core, for the fits
 
 _Result = TypeVar("_Result")
 

@@ -49,6 +49,8 @@ def posterior(scorer: Score, setup: Setup, space: DagPrior) -> Learned:
         pool, space.least(), walkers=setup.chains, seed=setup.seed, budget=_SEARCH * budget
     )
     warmed = warm_up(pool, tops, _WARM_UP * budget * max(more, 1), rng)
+    if scorer.spent > 0.9:  # A costly score has ended the widening, so long chains gain little.
+        budget = min(budget, total_budget(1) * setup.chains / 4)
     budget *= (1 - _WARM_UP) * more
     thin = int(np.clip(budget / (draws * setup.chains * warmed.step), 1, max(pool.size, 32)))
     # Where the pool was cut short, closer chains would be no nearer the truth.

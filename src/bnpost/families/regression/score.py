@@ -36,7 +36,7 @@ class Fitter(Protocol):
 
 def budget(size: int, rows: int) -> float:
     """Return the estimated seconds, of one core, that a search or a sampler may spend on fits."""
-    return float(np.clip(1.5 * size, 30, 80) * min(max(1.0, rows / 4000) ** 0.4, 3 + 18 / size))
+    return float(np.clip(1.5 * size, 30, 50) * min(max(1.0, rows / 4000) ** 0.4, 3 + 18 / size))
 
 
 class RegressionScore(Score):
