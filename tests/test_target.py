@@ -206,7 +206,7 @@ def test_a_quoted_name_comes_back_as_typed(name):
 
 @pytest.mark.parametrize("fault", [MemoryError, ZeroDivisionError, KeyboardInterrupt])
 def test_a_late_stage_cannot_cost_the_page(path, monkeypatch, fault):
-    def check(self, seed):
+    def check(self, seed, target):
         assert "Ask the report" in text_of(path)  # it would outlive a kill, too
         raise fault
 
