@@ -112,6 +112,8 @@ def main():
     if not options.cold:  # so that no timed run pays for the compiling that most runs need
         for source in filter(None, (ROOT / "src", options.release)):
             run(source, COLLEGE, OPTIONS["college_plans"], options)
+            if "titanic" in tables:  # for the code of missing cells
+                run(source, tables["titanic"], ["--ess", "1"], options)
     common.print_table(row for table in chosen for row in compared(table, options))
     print(common.hardware())
 

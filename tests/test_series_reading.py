@@ -134,3 +134,9 @@ def test_neighbours_in_a_series_are_noticed():
     assert bp.read_cases(dated).resembling == ("smooth", "walk")
     assert bp.read_cases(table.sample(frac=1, random_state=0)).resembling == ()
     assert bp.read_cases(table, lags=1).resembling == ()
+
+
+def test_a_misspelt_series_is_named():
+    table = {"t": [0, 1, 2, 3], "shop": ["North", "north", "north", "north"], "x": list("abab")}
+    with pytest.warns(bp.BnpostWarning, match="too short to give a case: 'North'"):
+        assert bp.read_cases(table, time="t", series="shop").n == 2

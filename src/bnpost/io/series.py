@@ -23,7 +23,8 @@ def continued(new: SourceTable | Cases, like: Cases, between: bool) -> Cases:
     joined = Batch.of(like.timeline, like.reading, _EARLIER).then(batch)
     line, _, gaps = joined.in_order(like.timeline.domain, like.reading)
     stale = (*weight_notes(like.n, like.weight_total),)
-    kept = [n for n in like.notes if n not in stale and not n.startswith(f"{like.reading.time!r} ")]
+    remade = f"{like.reading.time!r} ", series.TOO_SHORT
+    kept = [n for n in like.notes if n not in stale and not n.startswith(remade)]
     for note in (*notes, *gaps):
         warn(note)
     cases = series.as_cases(line, like.reading, list(dict.fromkeys([*kept, *notes, *gaps])))

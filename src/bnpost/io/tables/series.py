@@ -12,12 +12,14 @@ from bnpost.core import numbers
 from bnpost.core.arrays import Bools, Floats, Ints
 from bnpost.core.cases import Cases, Rows, distinct, weight_notes
 from bnpost.core.domain import MISSING, Domain
-from bnpost.core.errors import BnpostError
+from bnpost.core.errors import BnpostError, listing
 from bnpost.core.reading import Reading
 from bnpost.core.timeline import Timeline, lagged, series_name
 from bnpost.core.wording import counted
 from bnpost.io.tables import roles, times
 from bnpost.io.tables.table import SourceTable, check_size
+
+TOO_SHORT = "Some series are too short to give a case"
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,5 +159,8 @@ def as_cases(line: Timeline, reading: Reading, notes: list[str]) -> Cases:
         )
     rows, total = usable_rows(line, reading)
     cases = distinct(rows.domain, rows.codes, rows.weights, rows.intervened, rows.raw)
-    remarks = (*notes, *weight_notes(cases.n, total))
+    used = set(line.series[line.usable].tolist())
+    idle = [name for k, name in enumerate(line.names) if k not in used]
+    short = f"{TOO_SHORT}: {listing(idle)}. Check how their names are spelt."
+    remarks = (*notes, *[short] * bool(idle), *weight_notes(cases.n, total))
     return replace(cases, remarks=remarks, reading=reading, weight_total=total, timeline=line)
