@@ -70,8 +70,7 @@ def data(words: Words, state: PosteriorState) -> list[Block]:
             detail = words.note(detail) or "on request"
         rows.append((name, used, *(None if pd.isna(n) else round(n) for n in counts), detail))
     table = Table(["Column", "Used as", "States", "Blank cells", "Detail"], rows)
-    idle = [] if state.setup.prior.tabular else cases.binning_notes
-    notes = words.notes(n for n in cases.notes if n in state.learned.notes and n not in idle)
+    notes = words.notes(note for note in cases.notes if note in state.learned.notes)
     return [Paragraph(text), table, *([Items(notes)] if notes else [])]
 
 

@@ -45,6 +45,7 @@ class Draft:
     def __init__(self, post: Subject, path: Path, title: str | None, v: int | None) -> None:
         self.post, self.path, self.target, self.stages = post, path, v, Stages()
         state = post._state
+        self.target_name = None if v is None else state.domain.names[v]
         self.words = Words().knowing(state.domain.variables)
         self.sections: dict[str, Sequence[Block]] = {}
         self.questions: list[Block] = []
@@ -77,8 +78,7 @@ class Draft:
             )
             self.found = replace(self.found, examples=examples or ())
         if (ahead := post._outlook()) is not None:
-            first = None if self.target is None else post._state.domain.names[self.target]
-            self._section(_FORECAST, lambda: ahead.forecast()._section(words, first))
+            self._section(_FORECAST, lambda: ahead.forecast()._section(words, self.target_name))
         self._section(_GRAPH, lambda: views.graph_section(words, post, pairs))
         self._section(_PANEL, lambda: panel.of_posterior(post))
         if self.found.learned:
@@ -122,8 +122,7 @@ class Draft:
         """Run the cross-check, unless the user has."""
 
         def work() -> Section:
-            first = None if self.target is None else self.post._state.domain.names[self.target]
-            check = given or self.post.check(seed=seed, target=first)
+            check = given or self.post.check(seed=seed, target=self.target_name)
             self.found = replace(self.found, check=check)
             return check._section(self.words)
 
@@ -132,8 +131,7 @@ class Draft:
     def ask(self, results: Sequence[object]) -> None:
         """Lay out the user's results, and test the prediction of the target unless one does."""
         own = None
-        if self.target is not None:
-            name = self.post._state.domain.names[self.target]
+        if (name := self.target_name) is not None:
             tests = (each for each in results if isinstance(each, CrossValidation))
             own = next((each for each in tests if each.target == name), None)
 

@@ -148,6 +148,7 @@ def _slider(support: Support) -> dict[str, float]:
     marks = np.linspace(0.001, 0.999, 999)
     values = support.value(np.append(support.extremes, support.quantile(marks)))
     low, high = map(float, values[:2])
+    # Unlike std, dist does not overflow on huge values.
     spread = math.dist(values, np.full(len(values), values.mean())) / math.sqrt(len(values))
     power = int(np.floor(np.log10(spread or 1.0))) - 1
     step = 10.0 ** (max(power, 0) if not (values % 1).any() else power)

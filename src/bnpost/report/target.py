@@ -1,6 +1,6 @@
 """Lay out what goes with a target: on the first screen, and as a chart for each variable."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 import numpy as np
@@ -88,9 +88,13 @@ def summary(drivers: Drivers) -> Box:
         after.append(f"Less telling alone: {series(more, most=3)}.")
     if drivers.linked:
         after.append(f"Still telling when the rest is known: {series(drivers.linked, most=6)}.")
-    if any(_is_coded(each) for each in (drivers.target, *(profile.given for profile in shown))):
+    if _shows_codes(drivers, shown):
         after.append("States are as the table codes them.")
     return Box(title, [*blocks, *[Paragraph(" ".join(after))] * bool(after)], "good")
+
+
+def _shows_codes(drivers: Drivers, shown: Iterable[Profile]) -> bool:
+    return any(map(_is_coded, (drivers.target, *(profile.given for profile in shown))))
 
 
 def _is_coded(variable: Variable) -> bool:
@@ -134,7 +138,7 @@ def charts(post: Subject, drivers: Drivers) -> Section:
 
 
 def _remarks(drivers: Drivers, shown: list[Profile]) -> Iterator[Block]:
-    if any(_is_coded(each) for each in (drivers.target, *(profile.given for profile in shown))):
+    if _shows_codes(drivers, shown):
         yield Paragraph("To put words in place of codes, make the page with --state-labels.", True)
     if more := [each.given.title for each in drivers.found if each not in shown]:
         yield Paragraph(f"Less telling, and not drawn: {series(more, MOST_ASKED)}.")

@@ -112,7 +112,10 @@ def _crossed(pool: CandidateParentSets, choices: list[Ints]) -> Ints | None:
 
 
 def _acyclic(parents: Codes) -> bool:
-    """Say whether rows of parents, padded with −1, make a DAG."""
+    """Say whether rows of parents, padded with −1, make a DAG.
+
+    Building a `Dag` for its `order` would take a Python step for each variable, at every trial.
+    """
     from scipy.sparse import csgraph, csr_array
 
     size, held = len(parents), parents >= 0

@@ -1,12 +1,12 @@
 """The public prior."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from bnpost.core.cases import Cases
 from bnpost.core.errors import BnpostError
 from bnpost.core.graph import Dag
-from bnpost.families.protocol import Observations, Prior, SampledModels, Score
+from bnpost.families.protocol import Observations, Prior, Score
 
 if TYPE_CHECKING:
     from bnpost.families.regression.models import RegressionModels
@@ -42,7 +42,7 @@ class Regression(Prior):
         """Prepare to score families by fitting them."""
         return self.sampled_models(cases).score(cases)
 
-    def local_models(self, cases: Cases) -> SampledModels:
+    def local_models(self, cases: Cases) -> "RegressionModels":
         """Make each variable's basis, or refuse cases that are past the limits."""
         from bnpost.families.regression.models import RegressionModels
 
@@ -61,7 +61,7 @@ class Regression(Prior):
         """Say where the cases are few, or a variable is all but determined."""
         from bnpost.families.regression.doubts import doubts
 
-        return list(doubts(cast("RegressionModels", self.local_models(cases)), dag))
+        return list(doubts(self.local_models(cases), dag))
 
     def describe(self) -> str:
         """Say what the prior is, for a reader."""
@@ -76,7 +76,7 @@ class Regression(Prior):
 class _Resized(Regression):
     ess: float
 
-    def local_models(self, cases: Cases) -> SampledModels:
+    def local_models(self, cases: Cases) -> "RegressionModels":
         from bnpost.families.regression.models import RegressionModels
 
         return RegressionModels.of(Observations.of_numbers(cases), self.ess**-0.5)
