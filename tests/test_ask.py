@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from browsers import assert_bars_match, bars_in_firefox
 from brute import joint, random_frame, random_network
-from examples import AWKWARD, CASES, awkward, car_table, cars, college
+from examples import AWKWARD, CASES, MODELS, awkward, car_table, cars, college
 
 import bnpost as bp
 from bnpost.core.errors import TooLargeError
@@ -50,11 +50,21 @@ def assert_near(reader, given=None, do=None):
         answer = post.query(name, given=given, do=do, samples=200_000)
         np.testing.assert_allclose(bars[name][:, 0], answer.probability, atol=0.01, err_msg=name)
         ends = np.column_stack([answer.lower, answer.upper])
-        allowed = np.maximum(0.03, np.diff(ends) / 7)
+        allowed = np.maximum(0.02, np.diff(ends) / 5)
         assert (abs(bars[name][:, 1:] - ends) <= allowed).all(), (name, bars[name], ends)
         if reader.page.get_by_label(f"Slide {name}", exact=True).count():
             mean = [answer.mean.value, answer.mean.lower, answer.mean.upper]
             assert reader.mean(name) == pytest.approx(mean, abs=(mean[2] - mean[1]) / 4), name
+
+
+@quiet
+def test_under_the_default_prior_college_bounds_are_within_a_point(read):
+    reader = read(post := bp.learn(bp.read_cases(MODELS / "college_plans.csv", counts="count")))
+    for mode, kind in (("Observe", "given"), ("Set by intervention", "do")):
+        reader.choose("PE", "high", mode)
+        for name in ("SEX", "SES", "IQ", "CP"):
+            table = post.query(name, **{kind: {"PE": "high"}}).table
+            np.testing.assert_allclose(reader.bars()[name], table, atol=0.01, err_msg=name)
 
 
 def clear(reader):

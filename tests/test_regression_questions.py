@@ -208,3 +208,16 @@ def test_a_selection_answers_as_a_fit_and_a_plain_link_rests_on_no_prior():
     assert means == pytest.approx([6, means[0]], abs=0.3)
     links = post.sensitivity([0.1, 10]).table
     assert links.loc[[("age", "dose"), ("dose", "age")]].iloc[:, :2].sum().min() > 0.99
+
+
+def test_a_rare_finding_gets_the_samples_that_its_interval_needs():
+    rng = np.random.default_rng(0)
+    causes = pd.DataFrame(rng.integers(2, size=(500, 8)), columns=list("abcdefgh"))
+    frame = causes.assign(rare=rng.random(500) < 1 / (1 + np.exp(9 - 1.3 * causes.sum(axis=1))))
+    post = bp.fit([(name, "rare") for name in causes], frame)
+    for name in "abcd":
+        usual, precise = (
+            post.query(name, given={"rare": True}, **more).table.to_numpy()
+            for more in ({}, {"samples": 1_000_000, "seed": 1})
+        )
+        np.testing.assert_allclose(usual, precise, atol=0.025)

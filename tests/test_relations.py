@@ -250,3 +250,13 @@ def test_a_blank_that_is_filled_now_with_a_heap_and_now_not():
     table.loc[0, "y"] = np.nan
     mean = bp.fit([("x", "y")], table).query("y").mean
     assert mean.lower < table.y.mean() < mean.upper
+
+
+def test_a_count_with_many_values_is_no_set_of_codes():
+    rng = np.random.default_rng(0)
+    count = rng.integers(1, 1200, 6000)
+    rain = (count < 60) * rng.exponential(5, 6000) + rng.normal(0, 0.3, 6000)
+    effects = rng.normal(size=1200)[count] + rng.normal(size=6000)
+    cases = bp.read_cases(pd.DataFrame({"count": count, "rain": rain, "coded": effects}))
+    gains = bp.Regression().local_models(cases).screen.by_level[cases.domain.id("count")]
+    assert gains[cases.domain.id("rain")] == 0 < gains[cases.domain.id("coded")]

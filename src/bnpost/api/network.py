@@ -274,7 +274,8 @@ class Network(Questions):
                 f"{n:,} cases of {len(self._domain):,} variables pass the limit of "
                 f"{MAX_SAMPLED_CELLS:,} cells. Draw them in batches with different seeds."
             )
-        codes = self._model.simulate(int(n), np.random.default_rng(arguments.whole("seed", seed)))
+        rng = np.random.default_rng(arguments.whole("seed", seed))
+        (codes,) = self._model.replicates(1, int(n), rng, None)
         columns = {
             self._domain.names[i]: pd.Categorical.from_codes(
                 codes[i], _index(self._domain.variables[i]).rename(None), validate=False

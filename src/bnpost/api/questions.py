@@ -93,7 +93,8 @@ class Questions:
             For tables: variable elimination, or likelihood weighting for a query too large for
             it. Other local models are always sampled.
         samples : int
-            How many samples likelihood weighting takes. Each draw takes a hundredth as many.
+            How many samples likelihood weighting takes. For tables, each draw takes a hundredth as
+            many. Regressions take what the question needs, in proportion to this.
         step, series : optional
             Ask about one variable this many steps after the end of a series. `series` and `do`
             are then those of `forecast`.

@@ -128,12 +128,13 @@ def ranks(axes: "Axes", draws: Floats, colours: Sequence[str]) -> None:
     from arviz_plots import plot_rank
 
     # The envelope is for independent draws, and its cost grows with their number.
-    tree = _tree(draws[:, :: max(draws.shape[1] // 200, 1)])
+    tree = _tree(draws[:, :: max(draws.shape[1] // 125, 1)])
     along = {"color": ["chain"], "overlay": ["chain"]}
     plot_rank(
         tree,
         plot_collection=_collection(tree, axes, aes=along, color=list(colours)),
         backend="matplotlib",
+        stats={"ecdf_pit": {"n_simulations": 200}},
         visuals={"title": False, "xlabel": False, "credible_interval": {"color": "0.4"}},
     )
 

@@ -274,6 +274,6 @@ def table_leapfrog_step(sticks: int, factors: int, states: float) -> float:
 
 def replicated_cases(variables: int, states: int, measured: bool) -> int:
     """Return the cases that one replicate can draw, and count in pairs of states, in its budget."""
-    steps = (400 if measured else 10) * variables
+    steps = (1200 if measured else 10) * variables
     fewest = int(np.clip(REPLICATE_STEPS / steps, 200, 1000))
     return max(fewest, int(REPLICATE_STEPS / (steps + states**2 / 64)))

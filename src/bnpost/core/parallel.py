@@ -1,5 +1,6 @@
 """Run independent jobs through joblib, and long stages in processes of their own."""
 
+import gc
 import multiprocessing
 import signal
 import sys
@@ -82,6 +83,8 @@ def beside(work: Callable[[], _Result]) -> Iterator[Callable[[], _Result]]:
     def child() -> None:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         ours.close()
+        gc.freeze()  # Collecting would touch, and so copy, every page of the parent.
+        gc.set_threshold(100_000)
         try:
             theirs.send((Context().run(work), None))  # A fresh context has no progress listener.
         except BaseException as fault:

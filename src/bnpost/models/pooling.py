@@ -25,6 +25,8 @@ from bnpost.models.distribution import Distribution, bounds
 from bnpost.models.local import Local, Steps
 
 _BISECTIONS = 32
+# The variance that sampling may give a draw: a share of the posterior's, and a probability squared.
+_TOLERATED, _NEGLIGIBLE = 0.5, 0.002
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,10 +91,15 @@ class Pool:
         by_graph = gaps.reshape(len(gaps), len(self.parts), -1, self.rows).mean(axis=2)
         error = np.sqrt((by_graph**2).mean(axis=1) / len(self.parts))
         shares = support, probability, draws / draws.sum(axis=0)
+        # The doubt is the model's own, so that the work does not hang on the draws asked for.
+        values = values if support.continuous else np.tensordot(support.bands.T, values, 1)
+        chance = (gaps**2).mean(axis=1)
+        doubt = np.maximum(values.var(axis=1) - chance, chance / 20)
+        noise = float((chance / (_TOLERATED * doubt + _NEGLIGIBLE**2)).max())
         return (
-            Pooled(*shares, self, error=error)
+            Pooled(*shares, self, error=error, noise=noise)
             if support.continuous
-            else Distribution(*shares, error=error)
+            else Distribution(*shares, error=error, noise=noise)
         )
 
     def blurred(self, probability: Floats, draws: Floats) -> Floats:

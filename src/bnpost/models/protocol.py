@@ -215,8 +215,10 @@ class FittedModel(ABC):
         """Split the posterior variance of an answer by where it comes from."""
 
     @abstractmethod
-    def simulate(self, size: int, rng: np.random.Generator, forced: Floats | None = None) -> Codes:
-        """Draw one network, and cases from it, indexed [variable, case].
+    def replicates(
+        self, count: int, size: int, rng: np.random.Generator, forced: Floats | None
+    ) -> list[Codes]:
+        """Draw a few networks, and `size` cases from each, indexed [variable, case].
 
         `forced` has what experiments set: values if `measured`, else codes; NaN elsewhere.
         """

@@ -157,9 +157,11 @@ class Unrolled(FittedModel):
         """Fill the blank cells."""
         return self._model.fillings(rows, variables)
 
-    def simulate(self, size: int, rng: np.random.Generator, forced: Floats | None = None) -> Codes:
-        """Draw cases."""
-        return self._model.simulate(size, rng, forced)
+    def replicates(
+        self, count: int, size: int, rng: np.random.Generator, forced: Floats | None
+    ) -> list[Codes]:
+        """Draw sets of cases."""
+        return self._model.replicates(count, size, rng, forced)
 
     def panel(self) -> Simulator:
         """Return what a page answers with."""

@@ -31,6 +31,8 @@ _SAMPLES = 1 / 1000  # in each draw, of those that the user asks for
 _VARIABLES = 10  # With more than this to sample, a draw gets fewer samples.
 _FEWEST_SAMPLES = 32
 _CASES = 2000  # More cases than this give narrower intervals, which need more samples.
+_USUAL = 100_000  # samples that are asked for
+_WORK = 40  # values that one question may draw, for each of those
 _CANDIDATES = 6  # for the most probable explanation
 
 _Result = TypeVar("_Result")
@@ -82,28 +84,46 @@ class Weighting:
         sizes = [math.prod(len(self.supports[v].variable.states) for v in each) for each in scopes]
         for size in sizes:
             self.effort.refuse_if_large(size * given.rows)
-        answers, spread = [], self.parts(scopes, given, finals)
-        sampled = any(_Plan.of(dag, given, scopes, finals).steps for dag in self.drawn.dags)
-        central = (
-            self.parts(scopes, given, finals, shared=False) if sampled else [[] for _ in scopes]
-        )
-        for scope, size, parts, centres in zip(scopes, sizes, spread, central, strict=True):
-            support = (
-                self.supports[scope[0]]
-                if len(scope) == 1
-                else Distribution.joint(np.ones(size), np.ones(0)).support
+        steps = max(len(_Plan.of(dag, given, scopes, finals).steps) for dag in self.drawn.dags)
+
+        def answered(shared: int, apart: int) -> list[Distribution]:
+            spread = self.parts(scopes, given, finals, shared)
+            central = (
+                self.parts(scopes, given, finals, apart, False) if steps else [[]] * len(sizes)
             )
-            answers.append(
+            pools = (
                 Pool(
                     parts,
                     self.drawn.draws,
                     given.rows,
                     self.effort.draws,
                     True,
-                    centres,
-                    cases=self.cases,
-                ).distribution(support)
+                    each,
+                    True,
+                    self.cases,
+                )
+                for parts, each in zip(spread, central, strict=True)
             )
+            return [
+                pool.distribution(
+                    self.supports[scope[0]]
+                    if len(scope) == 1
+                    else Distribution.joint(np.ones(size), np.ones(0)).support
+                )
+                for pool, scope, size in zip(pools, scopes, sizes, strict=True)
+            ]
+
+        count = self.samples(steps, given.rows)
+        fewest = min(count, _FEWEST_SAMPLES)
+        if given.rows > 1:
+            answers = answered(max(count // 4 * 2, fewest), count)
+        else:
+            # A first answer shows how many samples the question needs.
+            answers, effort = answered(fewest, fewest), self.effort.samples
+            wanted = fewest * max(each.noise for each in answers) * effort / _USUAL
+            most = _WORK * effort / (len(self.drawn.dags) * self.drawn.draws * max(steps, 4))
+            if (more := 4 * math.ceil(min(wanted, max(most, count)) / 4)) > 1.3 * fewest:
+                answers = answered(more, max(more // 2, fewest))
         return answers, tuple(dict.fromkeys(note for each in answers for note in roughness(each)))
 
     def parts(
@@ -111,13 +131,11 @@ class Weighting:
         scopes: Sequence[Scope],
         given: Placed,
         finals: Finals,
-        samples: int | None = None,
+        samples: int,
         shared: bool = True,
     ) -> list[list[Part]]:
         """Return each scope's part in each network."""
         plans = [_Plan.of(dag, given, scopes, finals) for dag in self.drawn.dags]
-        count = samples or self.samples(max(len(each.steps) for each in plans), given.rows)
-        count = count if samples or not shared else max(count // 4 * 2, min(count, _FEWEST_SAMPLES))
 
         def job(k: int, network: DrawnNetwork, scores: Floats) -> list[Part]:
             own = np.arange(network.draws) + k * network.draws
@@ -125,7 +143,7 @@ class Weighting:
             return self._parts(network, plans[k], given.of_draws(own), scopes, lasts, scores)
 
         variables = {v for plan in plans for v in (*plan.steps, *plan.summed)}
-        return list(map(list, zip(*self.each(job, variables, count, shared=shared), strict=True)))
+        return list(map(list, zip(*self.each(job, variables, samples, shared=shared), strict=True)))
 
     def _parts(
         self,

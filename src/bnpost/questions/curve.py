@@ -121,10 +121,7 @@ def curve(question: Question, target: int, along: int, at: object, causal: bool)
     support = varied(question, target, along, "variable of the curve")
     measured = question.model.measured
     if at is None and measured and support.continuous:
-        low, high = support.quantile(np.array([0.01, 0.99]))
-        low, high = (low, high) if low < high else support.extremes
-        grid = np.linspace(low, high, _POINTS)
-        at = values_at(support, np.unique(support.knots[support.place(grid)]))
+        at = points(support, _POINTS)
     elif at is None:
         at = (
             [support.variable.states[code] for code in support.state[support.rising]]
@@ -140,6 +137,14 @@ def curve(question: Question, target: int, along: int, at: object, causal: bool)
         _distribution=found,
         causal=causal,
     )
+
+
+def points(support: Support, count: int) -> list[object]:
+    """Return values of the cases that are about evenly spaced, and leave out the far ends."""
+    low, high = support.quantile(np.array([0.01, 0.99]))
+    low, high = (low, high) if low < high else support.extremes
+    grid = np.linspace(low, high, count)
+    return values_at(support, np.unique(support.knots[support.place(grid)]))
 
 
 def across(

@@ -83,7 +83,8 @@ def meets(support: Support, finding: Finding, values: Floats) -> Bools:
 def _cases(model: FittedModel) -> Rows:
     cases = model.state.source if isinstance(model, LearnedModel) else model.cases
     if cases is None:
-        codes: Ints = model.simulate(_SIMULATED, np.random.default_rng(0)).T.astype(np.int64)
+        (drawn,) = model.replicates(1, _SIMULATED, np.random.default_rng(0), None)
+        codes: Ints = drawn.T.astype(np.int64)
         distinct, counts = np.unique(codes, axis=0, return_counts=True)
         frame = pd.DataFrame(index=range(len(counts)))
         return Rows(model.domain, distinct.astype(np.int16), frame, counts.astype(np.float64))

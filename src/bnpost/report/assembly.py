@@ -88,13 +88,13 @@ def posterior_report(
         draft = Draft(post, destination, title, v, Stages(processes))
         checked = draft.cross_check(given, seed) if checking else None
         tested = None if target is None else draft.test(target, own)
-        draft.begin()
+        packed = draft.begin()
         # What is there by now outlives even a process that is killed.
-        draft.write([FIT, *later, *([] if v is None else [PREDICTION]), *checking])
+        draft.write([_PANEL, FIT, *later, *([] if v is None else [PREDICTION]), *checking])
         draft.check_fit(_first(results, FitCheck), seed)
         more = [draft.stages.run(name, work, quiet=False) for name, work in later.items()]
         draft.ask([each for each in (*results, *filter(_is_result, more)) if each is not own])
-        for collect in filter(None, (tested, checked)):
+        for collect in filter(None, (packed, tested, checked)):
             collect()
     draft.write([])
     draft.stages.finish()
@@ -212,8 +212,8 @@ class Draft:
         if made := self.stages.run(stage, lambda: page.prepared(work())):
             self.sections[stage] = [made]
 
-    def begin(self) -> None:
-        """Run the stages that need no sampler."""
+    def begin(self) -> Callable[[], None]:
+        """Run the stages that need no sampler. Return what waits for the panel."""
         post, words = self.post, self.words
         pairs = self.stages.run("Weighing the links", lambda: highlights.pairs(post)) or []
         self.found = replace(self.found, pairs=pairs)
@@ -236,8 +236,12 @@ class Draft:
             self._section(_TABLES, lambda: table_section(excerpts, LEVEL))
         if diagnostics := post._state.learned.diagnostics:
             self._section(_SAMPLER, lambda: background.sampler(diagnostics))
-        if asking := packed():
-            self.sections[_PANEL] = [asking]
+
+        def collect() -> None:
+            if asking := packed():
+                self.sections[_PANEL] = [asking]
+
+        return collect
 
     def _drivers(self) -> Section:
         assert self.target is not None

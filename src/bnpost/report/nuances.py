@@ -25,6 +25,7 @@ from bnpost.report.subject import Subject
 _TAIL = 0.08  # of the cases
 _FEWEST_CASES = 15
 _CLEAR = 3.3  # standard errors
+_SAMPLES = 32_000  # These answers are given with no interval.
 _PAIRED = 6  # variables
 
 
@@ -64,7 +65,7 @@ class _Counted:
     def asked(self, *parts: _Part) -> Estimate:
         """Return the model's figure."""
         lead, given = self.lead, {each.variable.name: each.finding for each in parts}
-        answer = self.post.query(lead.target.name, given=given, draws=DRAWS)
+        answer = self.post.query(lead.target.name, given=given, draws=DRAWS, samples=_SAMPLES)
         if lead.focus is None:
             return answer.mean
         return answer.probability_in([lead.target.states[lead.focus]])

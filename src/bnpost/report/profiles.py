@@ -14,6 +14,7 @@ from bnpost.core.domain import Variable
 from bnpost.core.notes import event
 from bnpost.core.support import FEW_LEVELS, Support
 from bnpost.models.distribution import bounds
+from bnpost.questions.curve import points
 from bnpost.render.page import FEW_CASES, LEVEL
 from bnpost.report.subject import Subject
 
@@ -23,6 +24,7 @@ MOST_STATES = 200
 _MANY_STATES = 12  # Among more, a few cases are enough for a state to be the highest.
 _BY_CHANCE = 0.001  # that a count's own interval misses the truth on one side
 
+_CHARTED = 13  # points of a curve
 _LINKED = 0.8
 _SLIGHT = 0.05  # of the target's standard deviation
 
@@ -185,7 +187,8 @@ def curve(post: Subject, profile: Profile) -> tuple[Floats, Floats, Floats] | No
         return None
     if given.bins is None and not post._model.support(v).continuous:
         return None
-    found = post.curve(profile.target.name, along=given.name, draws=DRAWS)
+    at = points(post._model.support(v), _CHARTED) if post._model.support(v).continuous else None
+    found = post.curve(profile.target.name, along=given.name, at=at, draws=DRAWS)
     x = np.array(found._settings, dtype=np.float64)
     if profile.focus is None:
         values = found.table.to_numpy()

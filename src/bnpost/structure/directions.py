@@ -26,7 +26,7 @@ from bnpost.core.mixture import Mixture
 from bnpost.structure.learned import Learned
 
 _DRAWS = 400
-_STEPS = 1e8  # in all, counted as edges × variables
+_STEPS = 3e7  # in all, counted as edges × variables
 # τ for each neighbour that a variable has on average beyond those in a chain of three.
 # `benchmarks/effects.py FOLDER --only arrows` shows what it gives.
 _SMALL, _SPARSE = 0.08, 4 / 3
@@ -48,10 +48,12 @@ def spread(
     shares, degree = np.zeros((size, size)), (links > 0.5).sum() / size
     small = (_SMALL * max(degree - _SPARSE, 0.2)) ** 2 + 1 / max(cases, 1)
     sizes = strengths**2 / small**0.5
+    weights = np.nan_to_num(space.edge_weights).clip(-300, 300)
+    odds = np.exp(weights - weights.T)
     for member in learned.mixture.evenly(_DRAWS).tolist():
         edges = np.array(learned.mixture.dag(member).edges, dtype=np.int64).reshape(-1, 2)
         sweeps = int(min(30 + 2 * size**2, 30 + _STEPS / _DRAWS / size / max(len(edges), 1)))
-        _walk(edges, fixed, space.edge_weights, sizes, sweeps, rng, shares)
+        _walk(edges, fixed, odds, sizes, sweeps, rng, shares)
         dags.append(Dag.of(size, ((a, b) for a, b in edges.tolist())))
     # A link that was never drawn is divided by the constraints alone.
     shares += 1e-9 * np.where(fixed, learned.edges, 0.5) * space.allowed
@@ -80,12 +82,12 @@ def _is_above(matrix: Bools, top: int, bottom: int, seen: Bools, waiting: Ints) 
 
 @leaf
 def _surprise(now: Bools, drawn: Bools, sizes: Floats, end: int, middle: int) -> float:
-    """Return the log odds against the colliders that an edge from `end` into `middle` is in."""
-    total = 0.0
+    """Return the odds, to the power 2/3, against the colliders of an edge into `middle`."""
+    total = 1.0
     for v in range(len(now)):
         if now[middle, v] and v != end and not (now[v, end] or now[end, v]):
-            odds = 1.5 * math.log1p(sizes[middle, v] * sizes[middle, end])
-            total += -odds if drawn[middle, v] and drawn[middle, end] else odds
+            odds = 1 + sizes[middle, v] * sizes[middle, end]
+            total *= 1 / odds if drawn[middle, v] and drawn[middle, end] else odds
     return total
 
 
@@ -93,7 +95,7 @@ def _surprise(now: Bools, drawn: Bools, sizes: Floats, end: int, middle: int) ->
 def _walk(
     edges: Ints,
     fixed: Bools,
-    weights: Floats,
+    odds: Floats,
     sizes: Floats,
     sweeps: int,
     rng: np.random.Generator,
@@ -109,10 +111,9 @@ def _walk(
         for i in range(len(edges)):
             parent, child = edges[i, 0], edges[i, 1]
             if not fixed[parent, child]:
-                cost = weights[parent, child] - weights[child, parent]
-                cost += _surprise(now, drawn, sizes, child, parent)
-                cost -= _surprise(now, drawn, sizes, parent, child)
-                if rng.random() * (1 + math.exp(cost)) < 1:
+                ratio = _surprise(now, drawn, sizes, child, parent)
+                ratio /= _surprise(now, drawn, sizes, parent, child)
+                if rng.random() * (1 + odds[parent, child] * ratio * math.sqrt(ratio)) < 1:
                     now[child, parent] = False
                     if not _is_above(now, parent, child, seen, waiting):
                         parent, child = child, parent

@@ -172,7 +172,9 @@ def posterior(scorer: Score, setup: Settings, space: DagPrior, rough: bool = Fal
         candidates, tops, budgets.MCMC_WARM_UP_SHARE * budget * max(more, 1), rng, most
     )
     budget *= (1 - budgets.MCMC_WARM_UP_SHARE) * more
-    thin = int(np.clip(budget / (draws * setup.chains * warmed.step), 1, max(candidates.size, 32)))
+    # With a rough score the run starts short, and goes on only while the chains disagree.
+    moves = max(candidates.size, 32) // (4 if rough else 1)
+    thin = int(np.clip(budget / (draws * setup.chains * warmed.step), 1, moves))
     # With a rough score, or a widening cut short, closer chains would be no nearer the truth.
     gap = (MAX_GAP if rough or warmed.cut_short else _CLOSE) / max(more, 1) ** 0.5
     schedule = Schedule(draws, warmed.step, budget, thin, warm_up=0.02, gap=gap)

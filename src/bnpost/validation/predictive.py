@@ -6,6 +6,7 @@ statistic in each replicate (Westfall and Young, 1993).
 
 import math
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -26,7 +27,7 @@ ALARM_RATE = 0.05
 MAX_REPLICATED_CELLS = 2**27
 MAX_CASE_CELLS = 2**28
 
-_BATCH = 20
+_TOGETHER, _BATCH = 8, 4  # replicates in a job, and jobs between two reports of progress
 _SWEEPS = 5
 
 
@@ -69,11 +70,15 @@ def compare_tables(
     real, forced = _imitated(model, cases, size, np.random.default_rng(first))
     design = Design(real, watched, tuple(domain.cards[v] for v in watched))
     replicates: list[Counts] = []
-    with progress.task("Replicating the cases", draws) as advance:
-        for start in range(0, draws, _BATCH):
-            batch = seeds[start : start + _BATCH]
-            replicates += parallel.run(_replicate, [(model, design, forced, s) for s in batch])
-            advance(len(batch))
+    jobs = [
+        (model, design, forced, min(_TOGETHER, draws - start), seeds[start])
+        for start in range(0, draws, _TOGETHER)
+    ]
+    with progress.task("Replicating the cases", len(jobs)) as advance:
+        for start in range(0, len(jobs), _BATCH):
+            done = parallel.run(_replicates, jobs[start : start + _BATCH])
+            replicates += chain(*done)
+            advance(len(done))
     observed = design.tables(design.codes)
     total = np.zeros(observed.shape)
     for counts in replicates:
@@ -130,10 +135,15 @@ def _imitated(
     return codes, None if marks is None else np.where(marks[rows].T, values, np.nan)
 
 
-def _replicate(
-    model: FittedModel, design: Design, forced: Floats | None, seed: np.random.SeedSequence
-) -> Counts:
-    return design.tables(model.simulate(design.codes.shape[1], np.random.default_rng(seed), forced))
+def _replicates(
+    model: FittedModel,
+    design: Design,
+    forced: Floats | None,
+    count: int,
+    seed: np.random.SeedSequence,
+) -> list[Counts]:
+    size, rng = design.codes.shape[1], np.random.default_rng(seed)
+    return list(map(design.tables, model.replicates(count, size, rng, forced)))
 
 
 def _refuse_large(domain: Domain, watched: tuple[int, ...], size: int, draws: int) -> None:

@@ -237,11 +237,12 @@ class Curve:
     def at(self, values: Floats, count: int) -> Singles:
         """Return the first functions."""
         found, line = np.empty((count, *values.shape), np.float32), self.axis(values)
+        lines = self.sizes[0]
         for row, function in zip(range(count), self._functions(values, line), strict=False):
             found[row] = function
-        if len(self.trends) and count > (lines := self.sizes[0]):
-            taken = self.trends[lines:count].astype(np.float32).reshape(-1, 2, *[1] * values.ndim)
-            found[lines:] -= taken[:, 0] + taken[:, 1] * found[0]
+            if len(self.trends) and row >= lines:
+                mean, slope = self.trends[row].tolist()
+                found[row] -= mean + slope * found[0]
         return found
 
     def _functions(self, values: Floats, line: Floats) -> Iterator[Any]:
@@ -254,13 +255,14 @@ class Curve:
         way = (line - places[0]) / span
         inside = np.interp(line, *self.stops) if len(places) > 2 else way.clip(0, 1)
         below, above = np.minimum(way, 0), np.maximum(way - 1, 0)
-        outside, angle = bool(below.any() or above.any()), (np.pi * inside).astype(np.float32)
+        beyond = [(np.pi * (below + side * above)).astype(np.float32) for side in (1, -1)]
+        outside, angle = bool(beyond[1].any()), (np.pi * inside).astype(np.float32)
         twice, before, sine = 2 * np.cos(angle), np.zeros(1, np.float32), np.sin(angle)
         for k in itertools.count(1):
             if k == self.sines + 1:
                 yield line**2 / 2
                 yield from (each**2 / (1 + np.abs(each)) for each in (below, above))
-            yield sine + np.pi * k * (below + (-1) ** k * above) if outside else sine
+            yield sine + k * beyond[k % 2] if outside else sine
             before, sine = sine, twice * sine - before
 
 

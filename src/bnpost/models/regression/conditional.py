@@ -15,7 +15,7 @@ from bnpost.models.regression.basis import Basis, Singles, level_of
 from bnpost.models.regression.noise import Noise, Spread
 from bnpost.models.regression.response import Measure, States
 
-_CHUNK = 2**19  # features × points at once, so that they stay in the cache
+_CHUNK = 2**17  # functions × points at once, so that they stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,17 +83,20 @@ class Features:
         """The place of each source's first function among the stacked ones."""
         return list(accumulate((each.size for each in self.sources), initial=1))[:-1]
 
+    @cached_property
+    def functions(self) -> int:
+        """How many functions are stacked."""
+        radial = len(self.surface.centres) if self.surface else 0
+        return 1 + sum(each.size for each in self.sources) + radial
+
     def stack(self, parts: Sequence[Singles], shape: tuple[int, ...]) -> Singles:
         """Return 1, the sources' functions and the surface's, along the first axis."""
-        size = 1 + sum(map(len, parts))
-        found = np.empty(
-            (size + (len(self.surface.centres) if self.surface else 0), *shape), np.float32
-        )
+        found = np.empty((self.functions, *shape), np.float32)
         found[0], start = 1, 1
         for part in parts:
             found[start : start + len(part)], start = part, start + len(part)
         if self.surface:
-            found[size:] = self.surface(found)
+            found[start:] = self.surface(found)
         return found
 
     def cells(self, at: Inputs) -> Ints:
@@ -127,24 +130,10 @@ class Predictor:
 
     def __call__(self, at: Inputs) -> Singles:
         """Return the predictors, indexed [draw, predictor, row, sample]."""
-        features, (single, paired, left, right) = self.features, self._matrices
+        features = self.features
         parts = [each.at(at) for each in features.sources]
-        draws, rows, samples = np.broadcast_shapes(
-            (1, 1, 1), *(at.values[v].shape for v in features.needs)
-        )
-        found = np.empty((max(len(single), draws), single.shape[1], rows, samples), np.float32)
-        step = max(_CHUNK // (draws * samples * len(features.left)), 1)
-        for start in range(0, rows, step):
-            some = slice(start, start + step)
-            shape = draws, min(step, rows - start), samples
-            x = features.stack(
-                [each[:, :, some] if each.shape[2] > 1 else each for each in parts], shape
-            )
-            x = x.reshape(len(x), draws, -1)
-            total = _times(single, x)
-            if len(left):
-                total += _times(paired, x[left] * x[right])
-            found[:, :, some] = total.reshape(*total.shape[:2], shape[1], samples)
+        shape = np.broadcast_shapes((1, 1, 1), *(at.values[v].shape for v in features.needs))
+        found = self._shared(parts, *shape[1:]) if shape[0] == 1 else self._apart(parts, shape)
         if features.factor:
             effects = self.effects[self.picks.reshape(-1, 1, 1), features.cells(at)]
             found[:, : effects.shape[3]] += np.moveaxis(effects, 3, 1)
@@ -154,6 +143,11 @@ class Predictor:
         """Keep some of the draws."""
         return replace(self, picks=self.picks[draws])
 
+    def averaged(self) -> "Predictor":
+        """Return the mean of the draws, as a single draw."""
+        terms, effects = (each[self.picks].mean(0) for each in (self.coefficients, self.effects))
+        return Predictor(self.features, terms[None], effects[None], np.zeros(1, np.int64))
+
     def widened(self, times: float) -> "Predictor":
         """Move the draws of every term but the constants further from their mean."""
         widths, held = self.features.widths, self.coefficients
@@ -161,17 +155,47 @@ class Predictor:
         factors[(widths.cumsum() - widths)[widths > 0]] = 0
         return replace(self, coefficients=held + factors * (held - held.mean(axis=0)))
 
+    def _apart(self, parts: list[Singles], shape: tuple[int, ...]) -> Singles:
+        """Sum the terms where each draw has inputs of its own."""
+        from bnpost.models.regression import kernels
+
+        features, (draws, rows, samples) = self.features, shape
+        found = np.empty((draws, len(features.widths), rows * samples), np.float32)
+        coefficients = self.coefficients[np.resize(self.picks, draws)]
+        step = max(_CHUNK // (rows * samples * features.functions), 1)
+        for start in range(0, draws, step):
+            some, size = slice(start, start + step), min(step, draws - start)
+            own = [each[:, some] if each.shape[1] > 1 else each for each in parts]
+            x = features.stack(own, (size, rows, samples)).reshape(-1, size, rows * samples)
+            kernels.predictors(x, *self._layout, coefficients[some], found[some])
+        return found.reshape(*found.shape[:2], rows, samples)
+
+    def _shared(self, parts: list[Singles], rows: int, samples: int) -> Singles:
+        """Sum the terms where all draws have the same inputs, so that BLAS can do the work."""
+        features, (single, paired, left, right) = self.features, self._matrices
+        found = np.empty((*single.shape[:2], rows, samples), np.float32)
+        step = max(_CHUNK // (samples * len(features.left)), 1)
+        for start in range(0, rows, step):
+            some, size = slice(start, start + step), min(step, rows - start)
+            own = [each[:, 0, some] if each.shape[2] > 1 else each[:, 0] for each in parts]
+            x = features.stack(own, (size, samples)).reshape(-1, size * samples)
+            total = single.reshape(-1, len(x)) @ x
+            if len(left):
+                total += paired.reshape(-1, len(left)) @ (x[left] * x[right])
+            found[:, :, some] = total.reshape(*single.shape[:2], size, samples)
+        return found
+
+    @cached_property
+    def _layout(self) -> tuple[Ints, Ints, Ints]:
+        features = self.features  # Arrays from a file are read-only, and would be compiled for.
+        return np.array(features.left), np.array(features.right), np.array(features.widths)
+
     @cached_property
     def _matrices(self) -> tuple[Singles, Singles, Ints, Ints]:
         """The coefficients of the stacked functions, those of their products, and the factors."""
         features = self.features
         matrices, pairs = features.matrices(self.coefficients[self.picks]), features.right > 0
-        size = (
-            1
-            + sum(each.size for each in features.sources)
-            + (len(features.surface.centres) if features.surface else 0)
-        )
-        single = np.zeros((*matrices.shape[:2], size), np.float32)
+        single = np.zeros((*matrices.shape[:2], features.functions), np.float32)
         single[..., features.left[~pairs]] = matrices[..., ~pairs]
         return (
             single,
@@ -179,13 +203,6 @@ class Predictor:
             features.left[pairs],
             features.right[pairs],
         )
-
-
-def _times(matrices: Singles, x: Singles) -> Singles:
-    """Multiply [draw, predictor, feature] by [feature, draw or one, point]."""
-    if x.shape[1] > 1:
-        return matrices @ x.swapaxes(0, 1)
-    return (matrices.reshape(-1, len(x)) @ x[:, 0]).reshape(*matrices.shape[:2], x.shape[2])
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,9 +16,8 @@ from scipy.special import chdtri, softmax
 
 from bnpost.core import budgets
 from bnpost.core.arrays import Floats, Ints
-from bnpost.core.probability import normal_masses
 from bnpost.models.local import Inputs, Sample
-from bnpost.models.regression import laplace, sandwich
+from bnpost.models.regression import kernels, laplace, sandwich
 from bnpost.models.regression.basis import Clock, Singles
 from bnpost.models.regression.coefficients import Coefficients
 from bnpost.models.regression.conditional import Categorical, Continuous, Features, Predictor
@@ -35,7 +34,7 @@ _INFORMATION_ROWS = 20_000  # Of more, a sample gives the information.
 _CROWDED, _STEEP = 10, 3.0
 _SEPARATED = 0.02  # of the cases
 _MANY_DRAWS, _FEW_CASES = 64, 100
-_TILTED_ROWS = 6000
+_TILTED_ROWS, _TILT_INFORMATION_ROWS = 6000, 2000
 _WORTH = 2.0  # what a tilt must be expected to gain in log likelihood
 _WIDEST = np.log(30.0)  # how far a spread may lie from the usual one
 _UNIT_ROOT = 1.5  # the log prior odds of a unit root, less the log of a slope's prior density
@@ -80,7 +79,8 @@ class StatesFit:
         )
         evidence, passes = 0.0, 0
         if states.functions:
-            every = 1 + len(cells) // _INFORMATION_ROWS * (not features.factor)
+            enough = _INFORMATION_ROWS if base is None else _TILT_INFORMATION_ROWS
+            every = 1 + len(cells) // enough * (not features.factor)
             evidence, passes = laplace.fit_states(
                 problem,
                 cells,
@@ -129,12 +129,11 @@ class StatesFit:
         fit = self.fit
         if np.abs(fit.normal.mode).max() > _STEEP:
             return True
-        rows = fit.rows()
+        some = np.arange(0, len(self.cells), 1 + len(self.cells) // _INFORMATION_ROWS)
+        rows, weights = fit.rows(some), self.problem.weights[some]
         far = np.abs(rows.forward(fit.normal.mode[np.newaxis])[0]) > _STEEP
         loose = (rows.forward(fit.coloured(fit.normals(32, rng))) ** 2).mean(axis=0) > 0.5
-        return bool(
-            np.average((far & loose).any(axis=0), weights=self.problem.weights) > _SEPARATED
-        )
+        return bool(np.average((far & loose).any(axis=0), weights=weights) > _SEPARATED)
 
     def predictive(self) -> Categorical:
         """Return the mode."""
@@ -186,12 +185,9 @@ class StatesFit:
 
     def _likelihood(self, places: Any, tilts: Singles) -> tuple[Floats, Any]:
         base = self.problem.base[:, places] if len(self.problem.base) else None
-        shares, cells = self.states.shares(tilts, base), self.cells[places]
-        weights, rows = self.fit.problem.weights[places].astype(np.float32), np.arange(len(cells))
-        logs = np.log(shares[:, cells, rows]).astype(np.float64) @ weights
-        shares[:, cells, rows] -= 1
-        misses = self.states.psi.astype(np.float32) @ shares if len(self.states.psi) else shares
-        misses *= -weights
+        logs, misses = np.zeros(len(tilts)), np.zeros(tilts.shape, np.float32)
+        cases = self.cells[places], self.problem.weights[places]
+        kernels.likelihood(self.states.at(tilts, base), *cases, logs, misses)
         return logs, misses
 
 
@@ -424,13 +420,15 @@ class NumberFit:
         measure, sample = self.measure, self.mean.sample
         if len(measure.limits) < 3:
             return self
-        sample = sample.part(np.arange(0, len(sample.rows), -(-len(sample.rows) // _TILTED_ROWS)))
+        # Shuffled, any chunks of the rows are a fair sample.
+        kept = np.arange(0, len(sample.rows), -(-len(sample.rows) // _TILTED_ROWS))
+        sample = sample.part(np.random.default_rng(0).permutation(kept))
         noise = self._noise(32, np.random.default_rng(0))[0].pooled()
-        plain = replace(self.predictive(), noise=noise, hurdle=None)
+        rest = replace(measure, heaps=measure.heaps[:0])
+        plain = replace(self.predictive(), measure=rest, noise=noise, hurdle=None)
         seen = Inputs({v: at.values[v][:, sample.rows] for v in plain.needs})
-        base = (
-            np.log(normal_masses(plain.given(seen).edges)[0, :, :, 0]).clip(-25).astype(np.float32)
-        )
+        masses = plain.given(seen).between(measure.limits.reshape(-1, 1, 1))[0, :, :, 0]
+        base = np.log(masses).clip(-25).astype(np.float32)
         base = np.ascontiguousarray(np.broadcast_to(base, (len(base), len(sample.rows))))
         cells = measure.limits.searchsorted(at.values[design.plan.child][0, sample.rows, 0])
         tilt = StatesFit.of(design, measure.bands, at, sample, cells, strength, base)
@@ -541,7 +539,8 @@ def _normal(sds: Floats, rows: Ints, count: int, rng: np.random.Generator) -> Fl
 
 
 def _problem(features: Features, at: Inputs, sample: Sample) -> laplace.Problem:
-    rows, whole = sample.rows, len(sample.rows) == next(iter(at.values.values())).shape[1]
+    rows = sample.rows
+    whole = np.array_equal(rows, np.arange(next(iter(at.values.values())).shape[1]))
     parts = [each.at(at)[:, 0, :, 0] for each in features.sources]
     inputs = features.stack(
         parts if whole else [each.take(rows, axis=1) for each in parts], rows.shape

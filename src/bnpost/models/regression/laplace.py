@@ -16,14 +16,17 @@ import numpy as np
 from bnpost.core.arrays import Floats, Ints
 from bnpost.core.compiled import vectorised
 from bnpost.models.regression.basis import Singles
+from bnpost.models.regression.kernels import exp
 from bnpost.models.regression.terms import Scales
 
 _CHUNK = 256  # rows worked on at once, so that they stay in the cache
 _BAND = 40  # rows of a matrix that are factored at once
 _MOST_STEPS, _MOST_ROUNDS = 40, 12
+_FREE_ROUNDS = 4  # After these, a scale that swings to and fro is damped.
 _TOLERANCE = 0.03  # in log evidence
 _SETTLED = 0.15  # a step in a log scale that is too small to matter
 _NEAR = 10.0  # what a step may still gain, beside a share of the coefficients, for scales to move
+_STALE = 0.03  # the gain for each coefficient after which the information is worked out again
 _TAILS = 2.0  # of the hyperprior
 
 
@@ -201,9 +204,12 @@ def _set_precision(normal: Normal, scales: Scales, logs: Floats) -> None:
 
 @vectorised
 def _climb(
-    normal: Normal, step: Floats, scales: Scales, logs: Floats, log_noise: float
+    normal: Normal, step: Floats, scales: Scales, logs: Floats, log_noise: float, strides: Floats
 ) -> tuple[float, float]:
-    """Move the log scales up the evidence. Return the longest move, and the log Occam factor."""
+    """Move the log scales up the evidence. Return the longest move, and the log Occam factor.
+
+    `strides` starts as zeros, and keeps each group's last move as a share of the whole way.
+    """
     size, count, precision = len(scales.groups), len(logs), normal.precision
     start, slopes, bends = logs.copy(), np.zeros(count), np.zeros(count)
     ratios, shares = np.empty(count), np.empty(count)
@@ -240,7 +246,11 @@ def _climb(
             logs[g] += min(max(math.log(up / down) * 0.6, -1.0), 1.5)
     for g in range(count):
         # Groups that explain the same thing would take turns at it, so each goes part of the way.
-        logs[g] = min(start[g] + 0.8 * (logs[g] - start[g]), 9.0)
+        # One that turns back has overshot, and goes less far from then on.
+        way, stride = logs[g] - start[g], abs(strides[g])
+        stride = 0.8 if stride == 0 else stride / 2 if way * strides[g] < 0 else stride * 1.2
+        strides[g] = math.copysign(min(stride, 0.8), way)
+        logs[g] = min(start[g] + abs(strides[g]) * way, 9.0)
         longest = max(longest, (logs[g] - start[g]) * slopes[g])
         occam += max(min((logs[g] - start[g]) * slopes[g] / 1.6, 0.5), 0.0)
     return longest, occam
@@ -329,7 +339,7 @@ def fit_mean(
         evidence = rest - (fitted + short / noise + cases * math.log(2 * math.pi * noise)) / 2
         evidence += max(cases - used, 0.0) * (better / noise - 1 - math.log(better / noise)) / 2
         before = logs.copy()
-        moved, occam = _climb(normal, step, scales, logs, math.log(better) / 2)
+        moved, occam = _climb(normal, step, scales, logs, math.log(better) / 2, np.zeros(len(logs)))
         evidence += occam
         if turn == rounds - 1 or (moved < _SETTLED and abs(better / noise - 1) < 0.03):
             for g in range(len(logs)):
@@ -356,17 +366,6 @@ def residuals(problem: Problem, response: Singles, mode: Floats) -> Floats:
 
 
 @vectorised
-def _exp(x: float) -> float:
-    """Return exp(x) as exp(x / 256) ** 256, which vectorises. The C library's exp does not."""
-    x = max(x, -60.0) / 256
-    y = 1 / 24 + x * (1 / 120 + x * (1 / 720 + x / 5040))
-    y = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * y)))
-    for _ in range(8):
-        y *= y
-    return y
-
-
-@vectorised
 def _spread_pass(problem: Problem, sizes: Floats, normal: Normal) -> tuple[float, float]:
     """Treat the residuals' sizes as gamma. Return the quasi-likelihood and Pearson's sum."""
     count, total, pearson = normal.mode.shape[1], 0.0, 0.0
@@ -376,7 +375,10 @@ def _spread_pass(problem: Problem, sizes: Floats, normal: Normal) -> tuple[float
         x = _features(problem, start, count)
         logs = np.dot(normal.mode[0], x)
         for r in range(len(logs)):
-            ratio, weight = sizes[start + r] * _exp(min(-logs[r], 8.0)), problem.weights[start + r]
+            ratio, weight = (
+                sizes[start + r] * exp(min(max(-logs[r], -60.0), 8.0)),
+                problem.weights[start + r],
+            )
             total -= weight * (ratio + logs[r])
             pearson += weight * (ratio - 1) ** 2
             logs[r] = weight * (ratio - 1)
@@ -411,7 +413,7 @@ def fit_spread(
         for _ in range(2):
             _set_precision(normal, scales, logs)
             gain, rest = _solve(normal, shape, step)
-            moved, occam = _climb(normal, step, scales, logs, 0.0)
+            moved, occam = _climb(normal, step, scales, logs, 0.0, np.zeros(len(logs)))
             evidence = (
                 shape * (total - even) + gain + rest + occam + math.log(shape * cases + 1) / 2
             )
@@ -443,6 +445,8 @@ def _states_pass(
         crossed.fill(0.0)
         own.fill(0.0)
     total, absorbed = 0.0, (count if apart else depth) * (own.shape[1] > 0)
+    cycle = _CHUNK * max(every, 1)
+    times = len(cells) / max(len(cells) // cycle * _CHUNK + min(len(cells) % cycle, _CHUNK), 1)
     for start in range(0, len(cells), _CHUNK):
         x = _features(problem, start, widths[0])
         tilts, rows = np.dot(matrix, x), x.shape[1]
@@ -462,7 +466,7 @@ def _states_pass(
             total += weights[start + r] * (shares[cells[start + r], r] - peaks[r])
         for g in range(len(offset)):
             for r in range(rows):
-                shares[g, r] = _exp(shares[g, r] - peaks[r])
+                shares[g, r] = exp(max(shares[g, r] - peaks[r], -60.0))
                 sums[r] += shares[g, r]
         for r in range(rows):
             total -= weights[start + r] * math.log(sums[r])
@@ -484,7 +488,7 @@ def _states_pass(
             for f in range(widths[j]):
                 gradient[j * apart, starts[j] + f] += slopes[j, f]
         if every and start // _CHUNK % every == 0:
-            _add_information(problem, start, x, shares, means, psi, normal, starts, float(every))
+            _add_information(problem, start, x, shares, means, psi, normal, starts, times)
     for b in range(len(mode) if every else 0):
         for i in range(size):
             information[b, i, i] *= 1 + 2e-6  # more than single precision may have lost
@@ -553,27 +557,34 @@ def fit_states(
 ) -> tuple[float, int]:
     """Move the mode and the log scales to their best values. Return the evidence and the passes."""
     mode, step = normal.mode, np.zeros(normal.mode.shape)
-    evidence, last, gain, passes, rounds, lost = 0.0, -1e300, 1e300, 0, 0, False
+    evidence, last, gain, passes, rounds, lost = 0.0, -1e300, 0.0, 0, 0, False
+    strides, travelled = np.zeros(len(logs)), 1e9
     _set_precision(normal, scales, logs)
     while passes < _MOST_STEPS or (lost and passes < 2 * _MOST_STEPS):
-        # After a short step the information has hardly changed.
-        likelihood = _states_pass(problem, cells, psi, offset, normal, every * (gain > 0.3))
+        # The information hardly changes over a small part of the posterior's own width.
+        stale = travelled**2 > 0.3 + mode.size * _STALE
+        likelihood = _states_pass(problem, cells, psi, offset, normal, every * (stale and not lost))
         height, passes = likelihood, passes + 1
         for b in range(len(mode)):
             for i in range(mode.shape[1]):
                 height -= normal.precision[b, i] * mode[b, i] ** 2 / 2
-        lost = height < last - _TOLERANCE
+        was_lost, lost = lost, height < last - _TOLERANCE
         if lost:
+            travelled = 1e9
             for b in range(len(mode)):
                 for i in range(mode.shape[1]):
                     step[b, i] *= 0.35
                     mode[b, i] -= step[b, i] * (0.65 / 0.35)
             continue
-        moved = 1.0
+        if was_lost:
+            _states_pass(problem, cells, psi, offset, normal, every)
+        moved, travelled = 1.0, 0.0 if stale else travelled
         for turn in range(3):
             gain, rest = _solve(normal, 1.0, step)
             before = logs.copy()
-            moved, occam = _climb(normal, step, scales, logs, 0.0)
+            if rounds < _FREE_ROUNDS:
+                strides.fill(0.0)
+            moved, occam = _climb(normal, step, scales, logs, 0.0, strides)
             evidence = likelihood + rest + min(gain, 1.0) + occam
             # Far from the mode the quadratic is no guide, and the scales would chase it.
             far = gain > _NEAR + mode.size / 4
@@ -588,7 +599,7 @@ def fit_states(
         )
         if passes >= _MOST_STEPS:
             break
-        last = likelihood
+        last, travelled = likelihood, travelled + math.sqrt(gain)
         for b in range(len(mode)):
             for i in range(mode.shape[1]):
                 last -= normal.precision[b, i] * mode[b, i] ** 2 / 2

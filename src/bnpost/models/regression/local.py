@@ -159,7 +159,8 @@ class RegressionModels:
         counts = sorted(
             len(bases[v].levels)
             for v in parents
-            if v < len(self.screen.many) and self.screen.many[v]
+            if max(v, child) < len(self.screen.many)
+            and (self.screen.many[v] or self.screen.by_level[v, child])
         )
         if self.observed.groups and self.is_grouped(child):
             counts.append(len(self.observed.groups.levels))

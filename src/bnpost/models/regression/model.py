@@ -19,10 +19,11 @@ from bnpost.core.support import Support
 from bnpost.models.ancestral import Placed, bearing
 from bnpost.models.distribution import Distribution
 from bnpost.models.draws import Drawn
-from bnpost.models.local import Conditional
+from bnpost.models.local import Conditional, Inputs, Local
 from bnpost.models.protocol import Effort, Held, Scope
 from bnpost.models.regression import grouping, panel
 from bnpost.models.regression.columns import Columns
+from bnpost.models.regression.conditional import Continuous, Predictor
 from bnpost.models.regression.held import pack, unpack
 from bnpost.models.regression.local import RegressionModels
 from bnpost.models.regression.networks import Networks, Planner
@@ -144,6 +145,12 @@ class RegressionModel(SampledModel):
     def final(self, target: int) -> Conditional:
         """Return the model of a variable given all the others."""
         return cast(Conditional, self.drawn.finals.of([target])[target])
+
+    def pooled(self, target: int, at: Inputs) -> Local:
+        """Return about the mixture of the final model's draws. Of a tilt, their mean will do."""
+        if isinstance(final := self.final(target), Continuous) and final.tilt:
+            final = replace(final, tilt=final.tilt.mapped(Predictor.averaged))
+        return final.given(at).pooled()
 
     def bearing(self, scope: Scope, rows: Sequence[Evidence]) -> set[int]:
         """Leave out the findings that every allowed graph d-separates from a scope."""

@@ -8,15 +8,18 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from bnpost.core.arrays import Floats, Ints
-from bnpost.core.probability import log, normal_masses
-from bnpost.models.local import Steps, inverted, pick
+from bnpost.core.probability import log
+from bnpost.models.local import Steps, pick
 from bnpost.models.regression.response import Measure, Transformation
+
+if TYPE_CHECKING:
+    from bnpost.models.regression import kernels
 
 _LOG_ROOT_TAU = math.log(2 * math.pi) / 2
 _FAR = 1e6  # where a table ends, so that it goes on as a line
@@ -107,6 +110,16 @@ class Noise:
             slopes
         ).take(at)
 
+    @cached_property
+    def hinges(self) -> tuple[Floats, Floats, Floats]:
+        """The scores as `kernels.Located` has them: constants, and an even number of hinges."""
+        quantiles = self.quantiles.astype(np.float64)
+        knots = quantiles[:, :-1].copy()
+        bends = np.diff(2 * self.reach / knots.shape[1] / np.diff(quantiles), prepend=0)
+        constants, knots[:, 0] = -self.reach - (bends * knots).sum(axis=1), -_FAR
+        odd = (0, 0), (0, knots.shape[1] % 2)
+        return constants, np.pad(knots, odd), np.pad(bends, odd)
+
     def take(self, draws: Ints) -> "Noise":
         """Keep some of the draws."""
         return Noise(self.reach, self.quantiles[draws[: len(self.quantiles)] % len(self.quantiles)])
@@ -146,62 +159,48 @@ class Spread:
     shares: Any  # [draw, each heap and then the rest, row, sample]
     heights: Any = None  # [draw, band, row, sample]: proportional to the tilt, if there is one
 
-    @cached_property
-    def edges(self) -> Floats:
-        """The normal scores at the ends of the bands, before the tilt."""
-        return self._scores(self.measure.limits.reshape(-1, 1, 1))
+    def _located(self, shape: tuple[int, ...], tilted: bool = True) -> "kernels.Located":
+        from bnpost.models.regression import kernels
 
-    @cached_property
-    def _bands(self) -> tuple[Floats, Floats]:
-        """Each band's probability before the tilt, and what the tilt multiplies it by."""
-        masses = normal_masses(self.edges)
-        return masses, self.heights / (masses * self.heights).sum(axis=1, keepdims=True)
+        heights = self.heights if tilted else None
+        heights = np.zeros((1, 0, 1, 1)) if heights is None else heights
+        mean, sd = (_points(each, shape, np.float64) for each in (self.mean, self.sd))
+        return kernels.Located(
+            *self.noise.hinges, mean, sd, _points(heights, shape, np.float32), shape[2]
+        )
 
-    def _scores(self, limits: Floats) -> Floats:
-        gaps = self.g(self.measure.thresholds(limits)) - self.mean[:, np.newaxis]
-        scores = np.empty((len(gaps), len(limits) + 2, *gaps.shape[2:]))
-        scores[:, 0], scores[:, -1] = -np.inf, np.inf
-        scores[:, 1:-1] = self.noise.scores(gaps / self.sd[:, np.newaxis])[0]
-        return scores
+    def _stretches(self, limits: Floats, tilted: bool = True) -> "kernels.Stretches":
+        """Cut at limits indexed [limit, row], and at those of the tilt's bands."""
+        from bnpost.models.regression import kernels
 
-    def _tilted(self, limits: Floats, scores: Floats) -> Floats:
-        """Return the normal scores of the tilted distribution at the same places."""
-        (masses, factors), measure = self._bands, self.measure
-        bands = measure.thresholds(measure.limits).searchsorted(measure.thresholds(limits))[
-            np.newaxis
-        ]
-        tilted, inner, found = masses * factors, scores[:, 1:-1], scores.copy()
-        before, after = (
-            (tilted.cumsum(axis=1) - tilted),
-            tilted[:, ::-1].cumsum(axis=1)[:, ::-1] - tilted,
-        )
-        before, after, factor, low, high = (
-            np.take_along_axis(each, bands, 1)
-            for each in (before, after, factors, self.edges, self.edges[:, 1:])
-        )
-        # Each tail is summed from its own end, so that it keeps its digits.
-        lower, upper = (
-            before + factor * (ndtr(inner) - ndtr(low)),
-            after + factor * (ndtr(-inner) - ndtr(-high)),
-        )
-        found[:, 1:-1] = np.copysign(ndtri(np.minimum(lower, upper).clip(0, 0.5)), lower - upper)
-        return found
+        own = self.measure.limits[: None if tilted and self.heights is not None else 0]
+        both = np.vstack([limits, np.broadcast_to(own[:, np.newaxis], (len(own), limits.shape[1]))])
+        order = np.argsort(both, axis=0, kind="stable")
+        places = np.zeros((len(both) + 1, both.shape[1]), np.int64)
+        np.cumsum(order < len(limits), axis=0, out=places[1:])
+        thresholds = self.g(self.measure.thresholds(np.sort(both, axis=0)))
+        return kernels.Stretches(thresholds, np.arange(len(places))[:, np.newaxis] - places, places)
+
+    def _masses(self, limits: Floats, tilted: bool = True) -> tuple[Floats, Floats]:
+        """Return each stretch's share of what is in no heap, and what normalises the tilt."""
+        from bnpost.models.regression import kernels
+
+        draws, *rest = shape = np.broadcast_shapes(self.mean.shape, limits.shape[1:])
+        scales = np.empty((draws, math.prod(rest)))
+        found = np.zeros((draws, len(limits) + 1, scales.shape[1]))
+        cuts = self._stretches(limits[..., 0], tilted)
+        kernels.masses(self._located(shape, tilted), cuts, found, scales)
+        return found.reshape(*found.shape[:2], *rest), scales.reshape(shape)
 
     def between(self, limits: Floats) -> Floats:
         """Return the probability of each stretch."""
-        return self._masses(limits)[0]
-
-    def _masses(self, limits: Floats) -> tuple[Floats, Floats]:
-        """Also return the normal scores of the rest at the stretches' ends."""
-        scores = self._scores(limits)
-        scores = scores if self.heights is None else self._tilted(limits, scores)
-        masses = normal_masses(scores)
+        masses = self._masses(limits)[0]
         if len(self.measure.heaps):
             masses *= self.shares[:, -1:]
         for k, heap in enumerate(self.measure.heaps):
             inside = (limits < heap).sum(axis=0) == np.arange(len(limits) + 1).reshape(-1, 1, 1)
             masses += self.shares[:, k, np.newaxis] * inside
-        return masses, scores
+        return masses
 
     def expected(self, function: Callable[[Floats], Floats] | None = None) -> Floats:
         """Return the mean of the value, or of a function of it."""
@@ -216,7 +215,13 @@ class Spread:
         else:
             rest = self._integrated(function or (lambda values: values))
         if self.heights is not None:
-            (masses, factors), peaks = self._bands, np.exp(-(self.edges**2) / 2 - _LOG_ROOT_TAU)
+            masses = self._masses(measure.limits.reshape(-1, 1, 1), tilted=False)[0]
+            factors = self.heights / (masses * self.heights).sum(axis=1, keepdims=True)
+            gaps = self.g(measure.thresholds(measure.limits)).reshape(-1, 1, 1) - self.mean[:, None]
+            edges = self.noise.scores(gaps / self.sd[:, np.newaxis])[0]
+            peaks = np.pad(
+                np.exp(-(edges**2) / 2 - _LOG_ROOT_TAU), ((0, 0), (1, 1), (0, 0), (0, 0))
+            )
             middles = self.noise((-np.diff(peaks, axis=1) / masses).clip(-8, 8), len(self.mean))
             values = self.g.inverse(
                 self.mean[:, np.newaxis] + self.sd[:, np.newaxis] * middles
@@ -244,7 +249,8 @@ class Spread:
         constant = self.g.log_slope(values) + math.log(self.measure.unit) - _LOG_ROOT_TAU
         logs = constant - scores**2 / 2 - slopes - np.log(self.sd)
         if self.heights is not None:
-            logs = logs + np.log(pick(self._bands[1], self.measure.limits.searchsorted(values)))
+            heights = pick(self.heights, self.measure.limits.searchsorted(values))
+            logs = logs + np.log(heights * self._masses(np.zeros((0, 1, 1)))[1])
         if not len(self.measure.heaps):
             return np.asarray(logs)
         cells = self.measure.cell(values)
@@ -282,38 +288,48 @@ class Spread:
 
     def sample(self, scores: Floats, within: Steps | None = None) -> tuple[Floats, Any]:
         """Invert the distribution function. A heap is a stretch of its own."""
-        heaps, measure = self.measure.heaps, self.measure
-        if within is None and not len(heaps):
-            return measure.settled(self._value(scores)), 0.0
+        from bnpost.models.regression import kernels
+
+        heaps, measure, tilted = self.measure.heaps, self.measure, self.heights is not None
+        if within is None and not len(heaps) and not tilted:
+            return self._value(scores), 0.0
         limits = np.unique(
-            np.concatenate([heaps, np.nextafter(heaps, -np.inf), within.limits if within else []])
+            np.r_[heaps, np.nextafter(heaps, -np.inf), within.limits if within else []]
         )
-        masses, ends = self._masses(limits.reshape(-1, 1, 1))
-        if within is not None:
-            masses = masses * within.at(np.append(limits, np.inf))
-        uniforms = ndtr(scores)
-        cells, sums = inverted(masses, uniforms)
-        part = (1 - (pick(sums, cells) - uniforms * sums[:, -1]) / pick(masses, cells)).clip(
-            1e-12, 1 - 1e-12
+        cuts, edges = self._stretches(limits[:, np.newaxis]), np.r_[-np.inf, limits, np.inf]
+        places = cuts.places[:, 0]
+        likelihoods = within.at(edges[1:])[places, :, 0] if within else np.ones((len(places), 1))
+        shape = np.broadcast_shapes(self.mean.shape, scores.shape, (likelihoods.shape[1], 1))
+        marks = _points(ndtr(scores).clip(1e-15, 1 - 1e-15), shape, np.float64)
+        cells, totals = np.empty(marks.shape, np.int64), np.empty(marks.shape)
+        kernels.invert(
+            self._located(shape),
+            cuts,
+            _points(self.shares, shape, np.float32),
+            places.searchsorted(limits.searchsorted(heaps)),
+            np.ascontiguousarray(likelihoods, np.float64),
+            marks,
+            cells,
+            totals,
         )
-        low, high = pick(ends, cells), pick(ends, cells + 1)
-        side = np.where(low > 0, -1.0, 1.0)  # The lower tail keeps its digits.
-        inside = side * ndtri(
-            np.maximum((1 - part) * ndtr(side * low) + part * ndtr(side * high), 1e-300)
-        )
-        edges = np.concatenate([[-np.inf], limits, [np.inf]])
-        least = np.floor(edges[:-1]) + 1 if measure.whole else np.nextafter(edges[:-1], np.inf)
-        values = measure.settled(self._value(inside.clip(-38, 38)))
-        values = values.clip(least[cells], (np.floor(edges) if measure.whole else edges)[cells + 1])
-        return values, 0.0 if within is None else log(sums[:, -1])
+        inside = np.sign(marks) * ndtri(np.abs(marks)).clip(-38, 38)
+        values = self._value(inside.reshape(shape))
+        if len(limits):
+            least = np.floor(edges[:-1]) + 1 if measure.whole else np.nextafter(edges[:-1], np.inf)
+            most, cells = (np.floor(edges) if measure.whole else edges)[1:], cells.reshape(shape)
+            values = values.clip(least[places][cells], most[places][cells])
+        return values, 0.0 if within is None else log(totals.reshape(shape))
 
     def _value(self, scores: Floats) -> Floats:
-        if self.heights is not None:
-            (masses, factors), uniforms = self._bands, ndtr(scores)
-            bands, sums = inverted(masses * factors, uniforms)
-            past = (pick(sums, bands) - uniforms) / pick(factors, bands)
-            scores = ndtri((ndtr(pick(self.edges, bands + 1)) - past).clip(1e-15, 1 - 1e-15))
-        return self.g.inverse(self.mean + self.sd * self.noise(scores, len(self.mean)))
+        noise = self.noise(scores, len(self.mean))
+        return self.measure.settled(self.g.inverse(self.mean + self.sd * noise))
+
+
+def _points(array: Any, shape: tuple[int, ...], kind: type) -> Any:
+    """Copy an array out to (draws, rows, samples), and join its last two axes."""
+    found: Any = np.empty((shape[0], *array.shape[1:-2], *shape[1:]), kind)
+    found[...] = array
+    return found.reshape(*found.shape[:-2], shape[1] * shape[2])
 
 
 def _reined(mean: Floats, doubt: Floats, ends: Floats) -> tuple[Floats, Floats]:

@@ -12,8 +12,10 @@ async function bnpostEngine(model, unpack) {
   const WIDER = [1.4, 1.4, 5, Infinity]; // An aim's normals cover what it is aimed at, and what it misses.
   const BLUR = 0.02; // of a number's spread: the most that a finding of it is ever blurred
   const RECENT = 32, SLACK = 0.1; // samples that place a fence, and its least reach as a share of the cases' range
-  const CLOSE = 0.001, ENOUGH = 0.0025, ROUGH = 0.006; // standard errors of a probability or of an interval's end
-  const LITTLE_WORK = 4e8, MOST_WORK = 3e9; // multiplications, or their like, for one question
+  // The standard error of a bar, or of an end of its interval, may be a probability or a share of the interval's width.
+  const ENOUGH = 0.003, OF_WIDTH = 1 / 25;
+  const CLOSE = 0.4, ROUGH = 2; // multiples of that: the goal while it is cheap, and what is not good enough
+  const LITTLE_WORK = 1.5e8, MOST_WORK = 8e8; // multiplications, or their like, for one question
   const SLICES = [0.003, 0.017, 0.06, 0.17, 0.25, 0.25, 0.17, 0.06, 0.017, 0.003]; // as in noise.py
   let state = 0, work = 0;
 
@@ -176,10 +178,14 @@ async function bnpostEngine(model, unpack) {
     },
   };
 
-  // A basis keeps its functions at the last value that it was asked about.
+  // A basis keeps its functions, at the last value that it was asked about, in its own part of `inputs`.
+  // So does a surface. The first input is 1.
+  const bases = [];
+  let taken = 1;
   const basisOf = once((each) => {
     const [count, write] = BASES[each.kind](each);
-    return { v: each.v, write, last: NaN, out: floats(count) };
+    bases.push({ v: each.v, write, last: NaN, start: taken, end: taken += count, out: null });
+    return bases.at(-1);
   });
   const factorOf = once(({ v, levels }) => ({ v, levels: Float64Array.from(levels) }));
   const choiceOf = (each) => each && { offset: Float64Array.from(each.offset), psi: Float64Array.from(each.psi.flat()) };
@@ -198,22 +204,25 @@ async function bnpostEngine(model, unpack) {
 
   let widest = 1;
   function predictorOf({ sources, surface, left, right, widths, factor, picks, blocks: own }) {
-    const running = (steps) => { let total = 0; return Int32Array.from(steps, (each) => (total += each)); };
-    const sizes = Int32Array.from(sources, (each) => each[1]), count = surface ? surface.centres.length / surface.rows.length : 0;
-    widest = Math.max(widest, 1 + sum(sizes) + count, left.length, widths.length);
+    const read = sources.map((each) => basisOf(each[0])), count = surface ? surface.centres.length / surface.rows.length : 0;
+    const places = [0, ...sources.flatMap(([, length], s) => Array.from({ length }, (_, k) => read[s].start + k))];
+    const start = taken;
+    for (let c = 0; c < count; c++) places.push(taken++);
+    const running = (steps) => { let total = 0; return Int32Array.from(steps, (each) => places[total += each]); };
+    widest = Math.max(widest, left.length, widths.length);
     return {
-      bases: sources.map((each) => basisOf(each[0])), sizes, surface: surface && surfaceOf(surface, count),
+      bases: read, surface: surface && surfaceOf({ ...surface, rows: surface.rows.map((row) => places[row]) }, count, start),
       left: running(left), right: running(right), widths: Int32Array.from(widths), factor: factor.map(factorOf),
       picks: Int32Array.from(picks), blocks: own.map((each) => blocks[each]),
-      cost: 60 + 40 * sources.length + 2 * left.length + sum(widths) + count * (4 + (surface?.rows.length ?? 0)),
+      cost: 60 + 20 * sources.length + left.length + sum(widths) + count * (4 + (surface?.rows.length ?? 0)),
     };
   }
 
   // The coordinates come in threes, filled up with zeros, which halves the time that distances take.
-  function surfaceOf({ rows, scales, centres, step }, count) {
+  function surfaceOf({ rows, scales, centres, step }, count, start) {
     const length = 3 * Math.ceil(rows.length / 3), padded = (list) => Array.from({ length }, (_, k) => list[k] ?? 0);
     const columns = padded([]).map((_, k) => floats(count).map((__, c) => (k < rows.length ? step * centres[c * rows.length + k] : 0)));
-    return { rows: Int32Array.from(padded(rows)), scales: Float64Array.from(padded(scales)), columns, squares: floats(count) };
+    return { rows: Int32Array.from(padded(rows)), scales: Float64Array.from(padded(scales)), columns, squares: floats(count), start };
   }
 
   function conditionalOf(each) {
@@ -240,12 +249,14 @@ async function bnpostEngine(model, unpack) {
 
   // One variable's distribution, given the present `values` of the others; see conditional.py.
 
-  const values = floats(size), inputs = floats(widest), features = floats(widest), tilts = floats(widest);
+  const values = floats(size), inputs = floats(taken), features = floats(widest), tilts = floats(widest);
+  inputs[0] = 1;
+  for (const basis of bases) basis.out = inputs.subarray(basis.start, basis.end);
 
   // (1 + r) exp(−r) is looked up, since working it out would take most of a question's time.
   const FARTHEST = 30, FINE = 512, kernel = floats(FARTHEST * FINE + 2).map((_, k) => (1 + k / FINE) * Math.exp(-k / FINE));
 
-  function radiate({ rows, scales, columns, squares }, at) {
+  function radiate({ rows, scales, columns, squares, start }) {
     const count = squares.length, out = inputs, table = kernel;
     squares.fill(0);
     for (let k = 0; k < rows.length; k += 3) {
@@ -258,21 +269,18 @@ async function bnpostEngine(model, unpack) {
     }
     for (let c = 0; c < count; c++) {
       const square = squares[c], place = square < FARTHEST * FARTHEST ? Math.sqrt(square) * FINE : FARTHEST * FINE, low = place | 0;
-      out[at + c] = table[low] + (place - low) * (table[low + 1] - table[low]);
+      out[start + c] = table[low] + (place - low) * (table[low + 1] - table[low]);
     }
   }
 
-  function predict({ bases, sizes, surface, left, right, widths, factor, picks, blocks: own, cost }, draw) {
-    let at = 1, cell = 0, cells = 1, strange = false;
+  function predict({ bases: read, surface, left, right, widths, factor, picks, blocks: own, cost }, draw) {
+    let cell = 0, cells = 1, strange = false;
     const x = inputs, terms = features; // Loops run much faster on locals.
-    x[0] = 1;
-    for (let s = 0; s < bases.length; s++) {
-      const basis = bases[s], { out } = basis;
-      if (basis.last !== values[basis.v]) basis.write(basis.last = values[basis.v], out);
-      for (let k = 0, end = sizes[s]; k < end; k++) x[at++] = out[k];
+    for (let s = 0; s < read.length; s++) {
+      const basis = read[s];
+      if (basis.last !== values[basis.v]) basis.write(basis.last = values[basis.v], basis.out);
     }
-    if (surface) radiate(surface, at);
-    for (let f = 0, end = left.length; f < end; f++) terms[f] = x[left[f]] * x[right[f]];
+    if (surface) radiate(surface);
     for (let k = 0; k < factor.length; k++) {
       const { v, levels } = factor[k], level = search(levels, values[v], 0, levels.length - 1);
       strange ||= levels[level] !== values[v];
@@ -282,8 +290,17 @@ async function bnpostEngine(model, unpack) {
     for (let j = 0; j < own.length; j++) {
       const { width, data } = own[j], start = picks[draw] * width, end = widths[j];
       let even = width > end ? data[start + end + (strange ? cells : cell)] : 0, odd = 0, f = 0; // Two sums do not wait for each other.
-      for (; f + 1 < end; f += 2) { even += data[start + f] * terms[f]; odd += data[start + f + 1] * terms[f + 1]; }
-      tilts[j] = even + odd + (f < end ? data[start + f] * terms[f] : 0);
+      if (j) {
+        for (; f + 1 < end; f += 2) { even += data[start + f] * terms[f]; odd += data[start + f + 1] * terms[f + 1]; }
+        if (f < end) even += data[start + f] * terms[f];
+      } else { // The first predictor has every feature, so it works them out.
+        for (; f + 1 < end; f += 2) {
+          even += data[start + f] * (terms[f] = x[left[f]] * x[right[f]]);
+          odd += data[start + f + 1] * (terms[f + 1] = x[left[f + 1]] * x[right[f + 1]]);
+        }
+        if (f < end) even += data[start + f] * (terms[f] = x[left[f]] * x[right[f]]);
+      }
+      tilts[j] = even + odd;
     }
     work += cost;
   }
@@ -479,6 +496,18 @@ async function bnpostEngine(model, unpack) {
     };
   }
 
+  // Stops the work for variables that have their answers.
+  function prune(course, answers) {
+    course.lasts = course.lasts.filter(({ v }) => !answers[v]);
+    const needed = new Set(course.lasts.flatMap((each) => each.conditional.needs));
+    for (const step of [...course.free, ...course.late]) step.wanted &&= !answers[step.v];
+    course.late = course.late.toReversed().filter(({ v, wanted, cut, conditional }) => {
+      if (!wanted && !needed.has(v)) return false;
+      if (!cut) for (const u of conditional.needs) needed.add(u);
+      return true;
+    }).reverse();
+  }
+
   // Weighing samples
 
   const columns = () => Array.from({ length: size }, () => floats(MOST_WEIGHED));
@@ -587,7 +616,7 @@ async function bnpostEngine(model, unpack) {
       weigh(course, draw, count, aim, true);
       const effective = sum(some) ** 2 / dot(some, some) / count;
       if (effective >= (turn ? FED : STARVED) || turn === TURNS || !numbers.length || !aimed.length) {
-        return { count: effective > 0.7 && !aim ? CARRIED : Math.min(CARRIED * Math.ceil(1.5 / effective), MOST_WEIGHED), aim };
+        return { count: Math.min(CARRIED * Math.ceil(0.6 / effective), MOST_WEIGHED), aim };
       }
       spreads ??= numbers.map((v) => Math.hypot(...centred(residuals[v], count).apart) / Math.sqrt(count));
       aim = linearised(course, count, spreads);
@@ -661,13 +690,15 @@ async function bnpostEngine(model, unpack) {
         for (const { findings, courses, draws } of open) {
           for (const [v, { value }] of findings) values[v] = value;
           const graph = k % courses.length, course = courses[graph], draw = Math.floor(k / courses.length);
-          draws[k] ??= { course, graph, draw, ...pilot(course, draw), top: -Infinity, halves: [floats(slots + 1), floats(slots + 1)] };
+          // One draw can speak for the others of its graph, unless it had to aim.
+          if (!draws[k] && course.pilot?.aim !== null) course.pilot = pilot(course, draw);
+          draws[k] ??= { course, graph, draw, ...course.pilot, top: -Infinity, halves: [floats(slots + 1), floats(slots + 1)] };
           for (const half of [0, 1]) round(draws[k], half);
         }
         result.done = Math.max(result.done, work / MOST_WORK);
         yield result;
       }
-      const goal = work < LITTLE_WORK ? CLOSE : ENOUGH;
+      const goal = work < LITTLE_WORK ? CLOSE : 1;
       let reached = 1;
       for (const group of open) {
         for (const v of group.targets.filter((each) => !answers[each])) {
@@ -675,7 +706,7 @@ async function bnpostEngine(model, unpack) {
           if (answer.error <= goal) answers[v] = answer;
           else reached = Math.min(reached, (goal / answer.error) ** 2 || 0);
         }
-        for (const course of group.courses) course.lasts = course.lasts.filter(({ v }) => !answers[v]);
+        for (const course of group.courses) prune(course, answers);
       }
       result.done = Math.max(result.done, reached);
     }
@@ -710,7 +741,8 @@ async function bnpostEngine(model, unpack) {
     const interval = (slot, least, greatest) => {
       const { p, steadied, error } = pooled(group, slot), sorted = steadied.sort();
       const bound = (share) => clip(sorted[Math.floor(share * sorted.length)], least, greatest);
-      return { p, lo: bound((1 - model.level) / 2), hi: bound((1 + model.level) / 2), error };
+      const lo = bound((1 - model.level) / 2), hi = bound((1 + model.level) / 2);
+      return { p, lo, hi, error: error / Math.max(ENOUGH, OF_WIDTH * (hi - lo)) };
     };
     const bars = Array.from({ length: cards[v] }, (_, c) => interval(slotOf[v] + c, 0, 1));
     return { bars, mean: sliders[v] && interval(slotOf[v] + cards[v], -Infinity, Infinity), error: Math.max(...bars.map((each) => each.error)) };

@@ -28,9 +28,10 @@ from bnpost.models.regression.response import States
 MAX_BYTES = 4_000_000
 MAX_LINKS = 100_000  # More would not fit however few the draws, so their models are not fitted.
 MAX_BLANKET = 3  # A reader seldom states most of a larger one, and its final model is slow to fit.
-# What is tried in turn: the error that rounding may give a predictor, as a share of the draws'
-# spread; one in how many draws is kept; and the share of MAX_BYTES that this may take.
-_TRIES = ((0.015, 1, 0.3), (0.05, 1, 0.3), (0.12, 1, 1.0), (0.12, 2, 1.0), (0.12, 4, 1.0))
+# The error that rounding may give a predictor, as a share of the draws' spread, past so many
+# coefficients in all the draws. The last makes an interval 2% wider.
+_ROUNDINGS = {0: 0.015, 5e5: 0.05, 1e6: 0.12, 2e6: 0.2}
+_THINNINGS = (1, 2, 4)  # one in how many draws is kept, tried in turn
 _FINER = 4  # The draws' centre is rounded so many times as finely, since all share its error.
 _NOISE_STEP = 5e-4
 _PROBES, _TRIALS = 32, 16
@@ -45,15 +46,17 @@ def packed(drawn: Networks, size: int, cases: float, seed: int) -> tuple[dict[st
     families = {
         each for dag in (*drawn.seeing.dags, *drawn.setting.dags) for each in enumerate(dag.parents)
     }
-    if (links := sum(len(parents) for _, parents in families)) > MAX_LINKS:
+    if sum(len(parents) for _, parents in families) > MAX_LINKS:
         raise TooLargeError(_TOO_LARGE)
     probes, shown = _probes(drawn.seeing, seed), drawn.supports[:size]
     blankets = drawn.blankets.of(range(size))
     small = {v: each for v, each in blankets.items() if 0 < len(each) <= MAX_BLANKET}
-    for rounding, thinning, room in _TRIES[1 if links > MAX_LINKS / 30 else 0 :]:
+    count = sum(_coefficients(each, len(drawn.supports)) for each in (drawn.seeing, drawn.setting))
+    rounding = max(each for least, each in _ROUNDINGS.items() if count >= least)
+    for thinning in _THINNINGS:
         with parallel.single_threaded_blas():
             arrays = _Pack(drawn, cases, probes, rounding, thinning).arrays(size, small)
-        if sum(map(len, arrays.values())) <= room * MAX_BYTES:
+        if sum(map(len, arrays.values())) <= MAX_BYTES:
             break
     else:
         raise TooLargeError(_TOO_LARGE)
@@ -68,6 +71,13 @@ def packed(drawn: Networks, size: int, cases: float, seed: int) -> tuple[dict[st
     return model, _remark(every // thinning, every, max(map(len, blankets.values())))
 
 
+def _coefficients(drawn: Drawn, size: int) -> int:
+    models = [one for each in drawn.lots.of(range(size)).values() for _, one in each]
+    parts = (getattr(one, name, None) for one in models for name in ("hurdle", "tilt"))
+    every = cast(list[Categorical], [*models, *filter(None, parts)])
+    return sum(each.predictor.coefficients.size + each.predictor.effects.size for each in every)
+
+
 def _remark(kept: int, every: int, blanket: int) -> str:
     if kept < every:
         return (
@@ -76,8 +86,8 @@ def _remark(kept: int, every: int, blanket: int) -> str:
         )
     return (
         "The panel answers by simulation, as bnpost does. The two usually agree on a bar to "
-        "a point, and on the ends of its interval to three points or a seventh of the "
-        "width. Rare choices, and values far beyond the cases, can leave larger gaps."
+        "a point, and on the ends of its interval to two points, or to a fifth of a wide one. "
+        "Rare choices can leave larger gaps, and the panel then says that its bars are rough."
     ) + (blanket > MAX_BLANKET) * (
         " If many variables bear directly on one and you state most of them, its bars may differ "
         "from bnpost's own by a few points."

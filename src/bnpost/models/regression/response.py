@@ -5,6 +5,7 @@ the evidence chooses. Heaps are a hurdle (Cragg, 1971): a case is in one, or els
 """
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -12,6 +13,9 @@ from scipy.special import ndtr, ndtri
 from bnpost.core.arrays import Floats, Ints
 from bnpost.core.support import heaps_of
 from bnpost.models.regression.basis import Axis, Singles
+
+if TYPE_CHECKING:
+    from bnpost.models.regression import kernels
 
 MOST_COUPLED = 8  # Of more labels than this, each has a block of the information to itself.
 _MOST_CODES, _MOST_BANDS = 25, 12
@@ -55,19 +59,19 @@ class States:
 
         Both lie along the second of three axes.
         """
-        logits = (
-            self.psi.T.astype(np.float32) @ tilts
-            if len(self.psi) or not tilts.shape[1]
-            else tilts.copy()
-        )
-        logits += self.offset.astype(np.float32)[:, np.newaxis]
-        if base is not None:
-            logits += base
-        logits -= logits.max(1, keepdims=True)
-        # The floor keeps every value possible, and keeps slow subnormal numbers away.
-        shares = np.exp(np.maximum(logits, -40, out=logits), out=logits)
-        shares /= shares.sum(1, keepdims=True)
-        return np.asarray(shares)
+        from bnpost.models.regression import kernels
+
+        found = np.empty((len(tilts), len(self.values), tilts.shape[2]), np.float32)
+        kernels.softmax(self.at(tilts, base), found)
+        return found
+
+    def at(self, tilts: Singles, base: Singles | None) -> "kernels.Tilted":
+        """Return what the kernels take. Any other layout would be compiled anew."""
+        from bnpost.models.regression import kernels
+
+        base = np.zeros((0, 0), np.float32) if base is None else base
+        parts: list[Any] = [tilts, self.psi, self.offset, base]
+        return kernels.Tilted(*(np.require(each, requirements=["C", "W"]) for each in parts))
 
     def cell(self, values: Floats) -> Ints:
         """Return the place of the nearest value."""

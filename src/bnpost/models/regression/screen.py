@@ -18,6 +18,9 @@ from bnpost.models.strength import most_probable_families
 _FUNCTIONS = 5  # of a number
 _SCALE = 0.3
 _LABELS, _CODES = 1.35, 3.6  # standard deviations of the test for a lack of fit
+# Of many codes, the usual gap between neighbours has so many times the variance that chance gives.
+_MANY_VALUES, _ROUGH = 100, 1.5
+_MEDIAN_SQUARE = 0.455  # of a standard normal
 _MOST_ROWS = 30_000
 
 
@@ -141,5 +144,10 @@ def _lack_of_fit(
     total = columns**2 @ weights
     within = np.maximum(total - (scaled**2).sum(axis=0), 1e-9 * total + 1e-300) / spare
     ratio = np.maximum((left**2).sum(axis=0) / freedom / within, 1.0)
+    if freedom > _MANY_VALUES and not isinstance(basis, Labels):
+        # A count has so many values too. There a step, or uneven noise, would pass for codes.
+        steps = np.diff(left / np.sqrt(counts[filled, np.newaxis]), axis=0) ** 2
+        noise = np.convolve(1 / counts[filled], [1, 1], "valid")[:, np.newaxis] * within
+        ratio[np.median(steps / noise, axis=0) < _ROUGH * _MEDIAN_SQUARE] = 1.0
     gains = counts.sum() * np.log1p((ratio - 1) * freedom / counts.sum()) - freedom * np.log(ratio)
     return gains.clip(0.2) / 2, np.log(ratio) / np.sqrt(2 / freedom + 2 / spare)

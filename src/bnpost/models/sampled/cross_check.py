@@ -16,20 +16,21 @@ from bnpost.backends import arviz, pymc_models
 from bnpost.backends.arviz import refuse_many_draws
 from bnpost.backends.pymc_models import Labels, Names
 from bnpost.backends.pymc_nuts import CHAINS, Nuts
-from bnpost.core import parallel
+from bnpost.core import budgets, parallel
 from bnpost.core.arrays import Floats
 from bnpost.core.errors import warn
 from bnpost.core.notes import Name, Note, Phrase, conditional_phrase, equals, names
 from bnpost.core.support import Support
 from bnpost.core.wording import plain
 from bnpost.models.comparison import UNDESIGNED, Claims, Outcome, Sampled, compare
-from bnpost.models.local import Inputs, Local, Observations
+from bnpost.models.local import Inputs, Local, Observations, Sample
 from bnpost.models.protocol import PosteriorState
 from bnpost.models.sampled.local import SampledModels, Specification
 
-# Estimated seconds for each thousand draws: of all the families, and of one.
-_SECONDS, _FAMILY_SECONDS = 5.0, 4.0
-_FEWEST_ROWS = 100
+# Estimated seconds for each thousand draws: of all the families if there are several; what one is
+# thinned to; and past which one is left out.
+_SECONDS, _FAMILY_SECONDS, _MOST_SECONDS = 3.0, 3.0, 5.0
+_FEWEST_ROWS, _FIRST_ROWS = 100, 1500
 _SETTINGS, _NAMED = 6, 8
 # Events are chosen to have about these probabilities, at which an error shows best.
 _AIMS = (0.5, 0.2, 0.8)
@@ -76,11 +77,13 @@ def check(model: Stated, *, first: int | None, draws: int, seed: int) -> Outcome
     cuts, seconds, whole = [], 0.0, model.models.using(model.models.observed.version(0))
     with parallel.single_threaded_blas():
         for child in order:
+            if seconds + 1000 * budgets.STEPS_PER_DRAW * budgets.LEAPFROG_STEP > _SECONDS:
+                break
             stated = partial(model.specification, child=child, first=child == first)
             specification, cut = _thinned(whole, child, stated, rng)
-            if 1000 * specification.seconds > _SECONDS:
+            if 1000 * specification.seconds > _MOST_SECONDS:
                 continue  # It has too many parameters, however few the rows.
-            if (seconds + 1000 * specification.seconds) > _SECONDS:
+            if checked and seconds + 1000 * specification.seconds > _SECONDS:
                 break
             seconds += 1000 * specification.seconds
             checked[state.domain.names[child]] = _compared(
@@ -113,13 +116,20 @@ def _thinned(
     rng: np.random.Generator,
 ) -> tuple[Specification, list[Note]]:
     """Leave rows out at random until PyMC can sample a model in its time, and say so."""
-    observed, specification = whole.observed, stated(whole)
-    kept = every = observed.rows(child, [])
-    order, size = rng.permutation(len(every.rows)), len(every.rows)
-    while (share := _FAMILY_SECONDS / 1000 / specification.seconds) < 1 and size > _FEWEST_ROWS:
-        size = max(int(size * share**1.15 * 0.85), _FEWEST_ROWS)
+    observed = whole.observed
+    every = observed.rows(child, [])
+    order = rng.permutation(len(every.rows))
+
+    def of(size: int) -> tuple[Specification, Sample]:
         kept = every.part(np.sort(order[:size]))
-        specification = stated(whole.using(observed.part(kept)))
+        return stated(whole.using(observed.part(kept))), kept
+
+    # A fit to all of many rows would take long, only to show that they are too many.
+    specification, kept = of(size := min(len(order), _FIRST_ROWS))
+    if size < len(order) and (share := _FAMILY_SECONDS / 1000 / specification.seconds) > 1.5:
+        specification, kept = of(size := min(len(order), int(size * share**2)))
+    while (share := _FAMILY_SECONDS / 1000 / specification.seconds) < 1 and size > _FEWEST_ROWS:
+        specification, kept = of(size := max(int(size * share**1.15 * 0.85), _FEWEST_ROWS))
     note = Note(
         "To save time, both sides fitted ",
         Name(observed.supports[child].variable.name),

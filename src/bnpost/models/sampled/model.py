@@ -26,7 +26,7 @@ from bnpost.models.ancestral import Placed
 from bnpost.models.comparison import Outcome
 from bnpost.models.distribution import Distribution, bounds
 from bnpost.models.draws import DRAWS_PER_GRAPH, GRAPHS, Drawn, drawn_graphs
-from bnpost.models.local import Conditional, Inputs
+from bnpost.models.local import Conditional, Inputs, Local
 from bnpost.models.pooling import Part, Pool
 from bnpost.models.protocol import BestStates, Cells, Effort, Filling, LearnedModel, Scope, Source
 from bnpost.models.sampled import imputation
@@ -111,6 +111,10 @@ class SampledModel(LearnedModel):
         """Return the model of a variable given all the others."""
         raise NotImplementedError
 
+    def pooled(self, target: int, at: Inputs) -> Local:
+        """Return about the mixture of the final model's draws."""
+        raise NotImplementedError
+
     def finals(self, targets: Iterable[int], given: Placed) -> Finals:
         """Return the models that take the last step of a question."""
         stated = np.isin(np.arange(len(self.supports)), [*given.fixed])
@@ -174,9 +178,11 @@ class SampledModel(LearnedModel):
         for places, given in self._blocks(rows, values, 4 * alone + 2 * whole + new, size):
             finals = {target: self.final(target)} if alone[places[0]] and not given.cut else {}
             if finals and whole[places[0]]:
-                local, draws = finals[target].given(Inputs(given.values)), GRAPHS * DRAWS_PER_GRAPH
+                at, draws = Inputs(given.values), GRAPHS * DRAWS_PER_GRAPH
                 if effort.draws == 1:
-                    local, draws = local.pooled(), 1
+                    local, draws = self.pooled(target, at), 1
+                else:
+                    local = finals[target].given(at)
                 parts = [Part(local, np.ones((1, 1, 1)))]
             elif finals and sketched[places[0]]:
                 asked = self.weighting(False, effort)
@@ -291,27 +297,21 @@ class SampledModel(LearnedModel):
         )
         return [each for each in sources if each.variance > 1e-14], (note,)
 
-    def simulate(self, size: int, rng: np.random.Generator, forced: Floats | None = None) -> Codes:
-        """Sample values, and give the band of each."""
+    def replicates(
+        self, count: int, size: int, rng: np.random.Generator, forced: Floats | None
+    ) -> list[Codes]:
+        """Take all the sets from one graph, since most of the cost is that of a first set."""
         networks = self.networks(False).networks()
-        network = networks[rng.integers(len(networks))]
-        draw, at = rng.integers(network.draws, size=1), Inputs({})
+        network, at = networks[rng.integers(len(networks))], Inputs({})
+        draws = np.resize(rng.permutation(network.draws), count)
         for v in network.dag.order:
-            values = (
-                network.conditionals[v]
-                .take(draw)
-                .given(at)
-                .sample(rng.standard_normal((1, 1, size)))[0]
-            )
-            at.set(
-                v,
-                values
-                if forced is None or v >= len(forced)
-                else np.where(np.isnan(forced[v]), values, forced[v]),
-            )
-        return np.array(
-            [self.support(v).codes(at.values[v][0, 0]) for v in range(len(self.domain))], np.int16
-        )
+            local = network.conditionals[v].take(draws).given(at)
+            values = local.sample(rng.standard_normal((count, 1, size)))[0]
+            if forced is not None and v < len(forced):
+                values = np.where(np.isnan(forced[v]), values, forced[v])
+            at.set(v, values)
+        codes = [self.support(v).codes(at.values[v][:, 0]) for v in range(len(self.domain))]
+        return list(np.stack(codes, axis=1).astype(np.int16))
 
     def strengths(self, edges: Sequence[tuple[int, int]]) -> list[tuple[float, int]]:
         """Measure each link in the most probable family that has it."""

@@ -287,6 +287,12 @@ class TableModel(FittedModel):
         )
         return found, (note, *asked.notes)
 
+    def replicates(
+        self, count: int, size: int, rng: np.random.Generator, forced: Floats | None
+    ) -> list[Codes]:
+        """Draw each set of cases from a network of its own."""
+        return [self.simulate(size, rng, forced) for _ in range(count)]
+
     def simulate(self, size: int, rng: np.random.Generator, forced: Floats | None = None) -> Codes:
         """Draw by forward sampling."""
         ensemble, mixture = self.ensemble, self.ensemble.mixture
