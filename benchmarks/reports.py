@@ -20,7 +20,18 @@ import common
 from prediction import TASKS
 
 ROOT = Path(__file__).parent.parent
-TABLES = {Path(file).name.split(".")[0]: (file, target) for file, target in TASKS.items()}
+OTHERS = {
+    "randhie.csv": "mdvis",
+    "more/adult.csv.gz": "Income",
+    "more/covtype.csv.gz": "Type",
+    "more/cytometry.csv.gz": "erk",
+    "more/fair.csv.gz": "affairs",
+    "cystic_fibrosis.tsv": "sex",
+    "more/coping.csv.gz": "DEPRESS",
+    "residential.tsv": "V-9",
+    "myocardial.tsv": "C124",
+}
+TABLES = {Path(file).name.split(".")[0]: (file, y) for file, y in (TASKS | OTHERS).items()}
 VERDICTS = {
     "The posterior passes all": "agree",
     "The posterior fails": "disagree",

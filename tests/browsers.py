@@ -67,9 +67,9 @@ def bars_in_firefox(path, actions):
     return {name: np.array(bars) for name, bars in json.loads(line[5:]).items()}
 
 
-def assert_bars_match(bars, model, given=None, do=None, gap=1e-9):
+def assert_bars_match(bars, model, given=None, do=None, gap=1e-9, **effort):
     for name in sorted(set(model.variables) - {*(given or {}), *(do or {})}):
-        answer = model.query(name, given=given, do=do)
+        answer = model.query(name, given=given, do=do, **effort)
         np.testing.assert_allclose(bars[name][:, 0], answer.probability, atol=gap)
         np.testing.assert_allclose(bars[name][:, 1], answer.lower, atol=max(0.03, 3 * gap))
         np.testing.assert_allclose(bars[name][:, 2], answer.upper, atol=max(0.03, 3 * gap))

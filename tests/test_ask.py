@@ -262,7 +262,8 @@ def test_firefox_runs_the_regression_panel(tmp_path):
     typing = """const field = panel.querySelector("[data-name=Weight] [type=number]");
         field.value = 1500;
         field.dispatchEvent(new Event("input"));"""
-    assert_bars_match(bars_in_firefox(path, typing), cars(), given={"Weight": 1500}, gap=0.01)
+    bars = bars_in_firefox(path, typing)
+    assert_bars_match(bars, cars(), given={"Weight": 1500}, gap=0.01, samples=1_000_000)
 
 
 def test_bars_average_over_doubtful_structures(read):

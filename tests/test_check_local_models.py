@@ -10,7 +10,8 @@ from scipy import stats
 import bnpost as bp
 from bnpost.backends.pymc_nuts import quiet_pymc
 from bnpost.models.gaussian.local import LinearPosterior
-from bnpost.models.regression.fitting import NumberFit, StatesFit
+from bnpost.models.regression.number_fit import NumberFit
+from bnpost.models.regression.states_fit import StatesFit
 
 pytestmark = [pytest.mark.filterwarnings("ignore::bnpost.BnpostWarning"), pytest.mark.slow]
 

@@ -138,7 +138,7 @@ def test_a_finding_restricts_the_samples_and_gives_its_probability(example):
     middle = Steps(limits.ravel(), np.array([0.0, 1.0, 0.0]).reshape(3, 1, 1))
     values, log_mass = local.sample(rng.standard_normal((1, 1, 200)), middle)
     assert (limits.ravel().searchsorted(values) == 1).all()
-    np.testing.assert_allclose(np.exp(log_mass), local.between(limits)[:, 1], atol=1e-4)
+    assert np.abs(np.exp(log_mass) - local.between(limits)[:, 1]).max() < 1e-4
 
 
 def test_the_predictive_is_the_mean_of_the_draws_and_follows_the_cases(example):

@@ -73,7 +73,8 @@ def test_a_number_has_the_probabilities_and_samples_of_its_quantiles(tilted):
     likelihood = np.array([1, 0, 0.5, 1, 0.0])
     scores = special.ndtri((np.arange(5000) + 0.5) / 5000).reshape(1, 1, -1)
     drawn, logs = local.sample(scores, Steps(limits, likelihood.reshape(-1, 1, 1)))
-    assert np.exp(logs[0, 0, 0]) == pytest.approx(total := expected @ likelihood, abs=1e-4)
+    total = expected @ likelihood
+    assert np.exp(logs[0, 0, 0]) == pytest.approx(total, abs=1e-4)
     kept = masses * likelihood[limits.searchsorted(values)] / total
     assert stats.wasserstein_distance(drawn[0, 0], values, None, kept) < 0.02
 

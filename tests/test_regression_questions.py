@@ -221,3 +221,36 @@ def test_a_rare_finding_gets_the_samples_that_its_interval_needs():
             for more in ({}, {"samples": 1_000_000, "seed": 1})
         )
         np.testing.assert_allclose(usual, precise, atol=0.025)
+
+
+@pytest.mark.slow
+def test_stray_zeros_among_columns_that_are_nearly_copies_leave_the_means_right():
+    rng = np.random.default_rng(0)
+    size = rng.lognormal(1.7, 0.2, 8000)
+    frame = pd.DataFrame({name: size * rng.normal(1, 0.01, 8000) for name in "xyz"})
+    frame["price"] = size**5 * rng.lognormal(0, 0.25, 8000)
+    frame.loc[:5, "z"] = frame.loc[4:7, "x"] = frame.loc[6:8, "y"] = 0
+    edges = [("z", "x"), ("z", "y"), ("x", "y"), *((name, "price") for name in "xyz")]
+    mean = bp.fit(edges, frame.round(2)).query("price").mean
+    assert mean.value == pytest.approx(frame["price"].mean(), rel=0.04)
+    assert mean.upper - mean.lower < 0.25 * mean.value
+
+
+@pytest.mark.parametrize("target", ["cause", "number", "label"])
+def test_a_curve_over_states_agrees_with_precise_queries_whatever_was_asked_before(target):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"cause": rng.normal(size=600)})
+    frame["middle"] = pd.cut(frame["cause"] + rng.normal(size=600), [-9, -1, 1, 9], labels=[*"abc"])
+    frame["number"] = frame["cause"] + frame["middle"].cat.codes + rng.normal(size=600)
+    frame["label"] = frame["number"] + frame["cause"] > rng.logistic(size=600)
+    edges = [(a, b) for k, b in enumerate(frame) for a in frame.columns[:k]]
+    fresh, used = bp.fit(edges, frame), bp.fit(edges, frame)
+    used.curve("middle", along="cause", at=list(used.states["cause"]))
+    found = fresh.curve(target, along="middle").probabilities
+    assert any(fresh._model.networks(False).kept.values())
+    pd.testing.assert_frame_equal(found, used.curve(target, along="middle").probabilities)
+    precise = np.vstack(
+        [fresh.query(target, given={"middle": k}, samples=1_000_000).table for k in "abc"]
+    )
+    np.testing.assert_allclose(found.iloc[:, 0], precise[:, 0], atol=0.01)
+    np.testing.assert_allclose(found.iloc[:, 1:], precise[:, 1:], atol=0.025)

@@ -71,6 +71,7 @@ class Nuts:
 
     draws: int  # of each chain
     rng: np.random.Generator
+    thin: int = 1  # moves for each draw of `sample`
     divergences: int = 0
     shortest: int | None = None  # the draws of a chain that stopped short
     _compiled: dict[tuple[Density, int], tuple[Any, Any]] = field(default_factory=dict)
@@ -107,7 +108,7 @@ class Nuts:
                 length,
                 CHAINS,
                 [_WARM_UP] + [_SETTLING] * (CHAINS - 1),
-                _MOST_STEPS * (self.draws + _WARM_UP),
+                _MOST_STEPS * self.thin * (self.draws + _WARM_UP),
                 "HamiltonianMC",
                 scaling=np.ones(length),
                 step_scale=(length / size) ** 0.25 / 2,
@@ -171,11 +172,13 @@ class Nuts:
                     if draw == 0 or (draw < 0 and taken > steps / 2):
                         nuts.stop_tuning()
                         draw = 0
-                    point, (stats,) = nuts.step(point)
+                    for _ in range(self.thin):
+                        point, (stats,) = nuts.step(point)
+                        self.divergences += draw >= 0 and bool(stats["diverging"])
+                        taken += stats.get("tree_size", stats.get("n_steps"))
                     if draw >= 0:
                         z[chain, draw] = point["z"]
-                        self.divergences += bool(stats["diverging"])
-                    draw, taken = draw + 1, taken + stats.get("tree_size", stats.get("n_steps"))
+                    draw += 1
                     advance(1)
                 draws = draw
         if draws < self.draws:

@@ -269,7 +269,7 @@ def _pass(
         if seen is not None and mass.shape[2] > 1 and (gap := local.residual(values)) is not None:
             residuals[v] = gap
         if values is not seen:
-            tame = _fenced(values, extremes)
+            tame = fenced(values, extremes)
             at.set(v, tame if seen is None else np.where(np.isnan(seen), tame, seen))
         logs = logs + mass
     return Samples(at, logs), residuals
@@ -287,7 +287,7 @@ def _log_density(local: Local, values: Floats, blur: Floats | None, extremes: Fl
     return np.asarray(local.log_density(values) - np.log(blur))
 
 
-def _fenced(values: Floats, extremes: Floats) -> Floats:
+def fenced(values: Floats, extremes: Floats) -> Floats:
     """Bring back the samples that lie outside both the cases' range and Tukey's outer fences.
 
     Curves that go on would otherwise feed on one another, and a few samples would decide a mean.

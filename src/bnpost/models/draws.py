@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -95,6 +95,11 @@ class Drawn:
             DrawnNetwork(dag, {v: self._dealt[v][k] for v in wanted}, self.draws)
             for k, dag in enumerate(self.dags)
         ]
+
+    @cached_property
+    def kept(self) -> dict[object, Any]:
+        """The samples of an earlier question that can serve another."""
+        return {}
 
     @cached_property
     def _dealt(self) -> dict[int, dict[int, Conditional]]:

@@ -20,13 +20,13 @@ from bnpost.core.arrays import Floats
 from bnpost.core.evidence import Finding
 from bnpost.core.notes import Note, Notes
 from bnpost.core.support import Support
-from bnpost.models.ancestral import stretches
+from bnpost.models.ancestral import fenced, stretches
 from bnpost.models.distribution import Distribution, bounds
 from bnpost.models.local import Local, Steps
 
 _BISECTIONS = 32
-# The variance that sampling may give a draw: a share of the posterior's, and a probability squared.
-_TOLERATED, _NEGLIGIBLE = 0.5, 0.002
+# The variance that sampling may give a draw is a share of the posterior's, within these limits.
+_TOLERATED, _LEAST, _MOST = 0.5, 0.002**2, 0.04**2
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +95,7 @@ class Pool:
         values = values if support.continuous else np.tensordot(support.bands.T, values, 1)
         chance = (gaps**2).mean(axis=1)
         doubt = np.maximum(values.var(axis=1) - chance, chance / 20)
-        noise = float((chance / (_TOLERATED * doubt + _NEGLIGIBLE**2)).max())
+        noise = float((chance / np.clip(_TOLERATED * doubt, _LEAST, _MOST)).max())
         return (
             Pooled(*shares, self, error=error, noise=noise)
             if support.continuous
@@ -245,11 +245,23 @@ class Pooled(Distribution):
 
     @cached_property
     def _mean(self) -> tuple[Floats, Floats]:
-        return self._summary(lambda local: local.expected())
+        return self._expected(None, self.support.knots)
 
     def expectation(self, function: Callable[[Floats], Floats]) -> tuple[Floats, Floats]:
         """Return the mean of a smooth function of the value, and its draws."""
-        return self._summary(lambda local: local.expected(function))
+        return self._expected(function, function(self.support.knots))
+
+    def _expected(
+        self, function: Callable[[Floats], Floats] | None, seen: Floats
+    ) -> tuple[Floats, Floats]:
+        """Fence the samples' means, as their values are on the way."""
+        extremes = np.array([seen.min(), seen.max()])
+
+        def tame(local: Local | Points) -> Floats:
+            found = local.expected(function)
+            return fenced(found, extremes) if found.shape[2] > 1 else found
+
+        return self._summary(tame)
 
     def share(self, finding: Finding) -> tuple[Floats, Floats]:
         """Return the probability that the variable meets a finding, and its draws."""

@@ -26,6 +26,7 @@ from bnpost.models.draws import Drawn, DrawnNetwork
 from bnpost.models.local import Conditional, Inputs, Local
 from bnpost.models.pooling import Part, Points, Pool, roughness
 from bnpost.models.protocol import BestStates, Effort, Scope
+from bnpost.models.tally import Tally, is_common
 
 _SAMPLES = 1 / 1000  # in each draw, of those that the user asks for
 _VARIABLES = 10  # With more than this to sample, a draw gets fewer samples.
@@ -33,6 +34,7 @@ _FEWEST_SAMPLES = 32
 _CASES = 2000  # More cases than this give narrower intervals, which need more samples.
 _USUAL = 100_000  # samples that are asked for
 _WORK = 40  # values that one question may draw, for each of those
+_TALLIED, _WIDE = 5, 40  # times the usual samples; and fewer with more variables than this
 _CANDIDATES = 6  # for the most probable explanation
 
 _Result = TypeVar("_Result")
@@ -88,9 +90,11 @@ class Weighting:
 
         def answered(shared: int, apart: int) -> list[Distribution]:
             spread = self.parts(scopes, given, finals, shared)
-            central = (
-                self.parts(scopes, given, finals, apart, False) if steps else [[]] * len(sizes)
-            )
+            if not steps:
+                return pooled(spread, [[]] * len(sizes))
+            return pooled(spread, self.parts(scopes, given, finals, apart, False))
+
+        def pooled(spread: list[list[Part]], central: list[list[Part]]) -> list[Distribution]:
             pools = (
                 Pool(
                     parts,
@@ -115,16 +119,49 @@ class Weighting:
 
         count = self.samples(steps, given.rows)
         fewest = min(count, _FEWEST_SAMPLES)
-        if given.rows > 1:
+        if given.rows > 1 and steps and not finals and (tallied := self._tallied(scopes, given)):
+            answers = pooled(tallied[:1], tallied[1:])
+        elif given.rows > 1:
             answers = answered(max(count // 4 * 2, fewest), count)
         else:
-            # A first answer shows how many samples the question needs.
-            answers, effort = answered(fewest, fewest), self.effort.samples
-            wanted = fewest * max(each.noise for each in answers) * effort / _USUAL
+            # Each answer shows how many samples the question needs. A rough one shows too few.
+            answers, used, effort = answered(fewest, fewest), fewest, self.effort.samples
             most = _WORK * effort / (len(self.drawn.dags) * self.drawn.draws * max(steps, 4))
-            if (more := 4 * math.ceil(min(wanted, max(most, count)) / 4)) > 1.3 * fewest:
-                answers = answered(more, max(more // 2, fewest))
+            while True:
+                wanted = used * max(each.noise for each in answers) * effort / _USUAL
+                if (more := 4 * math.ceil(min(wanted, max(most, count)) / 4)) < 1.4 * used:
+                    break
+                answers, used = answered(more, max(more // 2, fewest)), more
         return answers, tuple(dict.fromkeys(note for each in answers for note in roughness(each)))
+
+    def _tallied(self, scopes: Sequence[Scope], given: Placed) -> list[list[Part]]:
+        """Return the parts with shared random numbers and without, if a tally can answer."""
+        said, asked = [*{*given.values, *given.within}], [v for each in scopes for v in each]
+        if given.cut or len(said) != 1 or len(asked) != 1 or said == asked:
+            return []
+        (v,), (target,), drawn = said, asked, self.drawn
+        more = np.clip(self.cases / _CASES, 1, 4) ** 0.5 / max(len(self.supports) / _WIDE, 1)
+        samples = 2 * math.ceil(_TALLIED * self.effort.samples * _SAMPLES * more / 2)
+        if not is_common(self.supports[v], given, v, samples):
+            return []
+        if (key := (self.effort.seed, samples)) not in drawn.kept:
+            drawn.kept.clear()
+            drawn.kept[key] = [
+                Tally(samples, shared, (self.effort.seed, 8, k, shared))
+                for shared in (True, False)
+                for k in range(len(drawn.dags))
+            ]
+        networks = drawn.networks(
+            {u for dag in drawn.dags for u in needed(dag, given, asked, True)}
+        )
+        few = not self.supports[target].continuous
+        jobs = [
+            (*pair, target, given, v, few)
+            for pair in zip(drawn.kept[key], 2 * networks, strict=True)
+        ]
+        with parallel.single_threaded_blas():
+            parts = parallel.run_here(Tally.part, jobs)
+        return [parts[: len(networks)], parts[len(networks) :]]
 
     def parts(
         self,

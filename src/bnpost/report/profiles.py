@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from scipy.special import betaincinv, stdtrit
 
 from bnpost.core import budgets, counts, progress
@@ -14,7 +15,6 @@ from bnpost.core.domain import Variable
 from bnpost.core.notes import event
 from bnpost.core.support import FEW_LEVELS, Support
 from bnpost.models.distribution import bounds
-from bnpost.questions.curve import points
 from bnpost.render.page import FEW_CASES, LEVEL
 from bnpost.report.subject import Subject
 
@@ -24,7 +24,7 @@ MOST_STATES = 200
 _MANY_STATES = 12  # Among more, a few cases are enough for a state to be the highest.
 _BY_CHANCE = 0.001  # that a count's own interval misses the truth on one side
 
-_CHARTED = 13  # points of a curve
+_CHARTED = 12  # ranges with equal shares of the cases, which are the points of a curve
 _LINKED = 0.8
 _SLIGHT = 0.05  # of the target's standard deviation
 
@@ -179,7 +179,8 @@ def of_joint(given: Variable, target: Variable, joint: Floats) -> Profile:
 def curve(post: Subject, profile: Profile) -> tuple[Floats, Floats, Floats] | None:
     """Follow a profile along a number whose values the model sees.
 
-    Return the values, the answer with its bounds at each, and points counted in the cases.
+    Return the means of some ranges, the answer with its bounds in each, and points counted in the
+    cases.
     """
     domain, cases, given = post._state.domain, post._state.cases, profile.given
     v = domain.id(given.name)
@@ -187,9 +188,19 @@ def curve(post: Subject, profile: Profile) -> tuple[Floats, Floats, Floats] | No
         return None
     if given.bins is None and not post._model.support(v).continuous:
         return None
-    at = points(post._model.support(v), _CHARTED) if post._model.support(v).continuous else None
+    support, at = post._model.support(v), None
+    x = support.knots[support.rising]
+    if support.continuous:
+        usual = support.quantile((np.arange(40 * _CHARTED) + 0.5) / (40 * _CHARTED))
+        cuts = np.setdiff1d(usual[39::40], usual[-1:])
+        if len(cuts) < 2:
+            return None
+        at, places = (
+            pd.IntervalIndex.from_breaks([-np.inf, *cuts, np.inf]),
+            cuts.searchsorted(usual),
+        )
+        x = np.bincount(places, usual) / np.bincount(places)
     found = post.curve(profile.target.name, along=given.name, at=at, draws=DRAWS)
-    x = np.array(found._settings, dtype=np.float64)
     if profile.focus is None:
         values = found.table.to_numpy()
     else:

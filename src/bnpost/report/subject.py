@@ -28,7 +28,12 @@ class Subject(Protocol):
     def variables(self) -> list[str]: ...
 
     def query(
-        self, targets: str | Sequence[str], *, given: Assignment | None = ..., draws: int = ...
+        self,
+        targets: str | Sequence[str],
+        *,
+        given: Assignment | None = ...,
+        draws: int = ...,
+        samples: int = ...,
     ) -> Answer: ...
 
     def curve(self, target: str, *, along: str, at: object = ..., draws: int = ...) -> Curve: ...

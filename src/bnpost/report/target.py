@@ -173,7 +173,8 @@ def _remarks(drivers: Drivers, shown: list[Profile]) -> Iterator[Block]:
         yield Paragraph(f"Less telling, and not drawn: {series(more, budgets.PROFILES)}.")
     if idle := [each.given.title for each in drivers.others if each not in shown]:
         yield Paragraph(
-            f"The model finds no clear association with {series(idle, budgets.PROFILES, 'or')}."
+            f"Taken alone, the model finds no clear association with "
+            f"{series(idle, budgets.PROFILES, 'or')}. That does not rule out an effect."
         )
     if drivers.unasked:
         text = f"To bound the work, the model was asked about the {len(drivers.every)} variables "

@@ -43,6 +43,8 @@ _ROUNDS = 32
 _MOVES = 20  # per variable, chain and round
 _TEMPERATURES = (1.0, 1.25, 1.6, 2.5)  # of the chains, in a tempered round
 
+# With a rough score and up to so many variables, chains that disagree get so many times the budget.
+_NARROW, _PATIENCE = 45, 3
 _CLOSE = 0.04  # the chains run until they are this close on every edge
 # Parents that give a table many more rows than there are cases cannot be told apart by them.
 _ROWS_PER_CASE, _FEWEST_ROWS = 4, 256
@@ -177,6 +179,7 @@ def posterior(scorer: Score, setup: Settings, space: DagPrior, rough: bool = Fal
     thin = int(np.clip(budget / (draws * setup.chains * warmed.step), 1, moves))
     # With a rough score, or a widening cut short, closer chains would be no nearer the truth.
     gap = (MAX_GAP if rough or warmed.cut_short else _CLOSE) / max(more, 1) ** 0.5
+    budget *= _PATIENCE if rough and len(space) <= _NARROW else 1
     schedule = Schedule(draws, warmed.step, budget, thin, warm_up=0.02, gap=gap)
     run = run_chains("Sampling structures", warmed.chain, warmed.states, schedule, rng)
 

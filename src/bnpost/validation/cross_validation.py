@@ -38,7 +38,7 @@ _STRUCTURES = 10
 # With missing cells each fold runs a sampler, so there are fewer folds, and short chains.
 _SAMPLED_FOLDS, _DRAWS, _CHAINS = 5, 50, 2
 _FEWEST_FOLDS = 3
-_ENOUGH = 2000  # held-out cases, after which a report scores no further fold
+_ENOUGH = 2000  # held-out cases, after which a report refits no further regressions
 
 
 class Predicted(NamedTuple):
@@ -282,7 +282,8 @@ def held_out(
         most = FOLDS if cases.complete else _SAMPLED_FOLDS
         most = min(most, max(int(budgets.REFITTING / max(model.refit_seconds(kept), 1e-9)), 1))
         folds = max(min(max(most, _FEWEST_FOLDS), int(study.scored_weights().sum())), 2)
-        most = min(most, math.ceil(folds * _ENOUGH / max(study.scored_weights().sum(), 1)))
+        if study.measured:
+            most = min(most, math.ceil(folds * _ENOUGH / max(study.scored_weights().sum(), 1)))
         if most < folds:
             remarks.append(
                 Note(f"To save time only {most} of {folds} folds were held out and scored.")

@@ -4,6 +4,6 @@ A number is g(y) = m(x) + s(x) ε, with a rising transformation g. States have p
 proportional to p₀(y) exp(m(x) · ψ(y)). Each m is a sum of terms whose scales the cases set.
 
 `basis` and `response` describe a variable as a parent and as a child, `terms` gives the prior, and
-`laplace` the posterior and the evidence. `fitting` draws a `conditional` from that, and `networks`
-holds all the draws that answers come from.
+`laplace` the posterior and the evidence. `number_fit` and `states_fit` draw a `conditional` from
+that, and `networks` holds all the draws that answers come from.
 """

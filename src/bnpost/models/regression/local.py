@@ -21,7 +21,7 @@ from bnpost.models.sampled.local import Specification
 from bnpost.structure.score import Score
 
 if TYPE_CHECKING:
-    from bnpost.models.regression.fitting import Fit
+    from bnpost.models.regression.number_fit import Fit
 
 _CLEARLY = 0.95
 _TILTING = 4  # inputs
@@ -71,7 +71,8 @@ class RegressionModels:
 
     def fit(self, plan: Plan, design: Design | None = None, choices: Sequence[int] = ()) -> "Fit":
         """Find a model's mode and evidence."""
-        from bnpost.models.regression.fitting import NumberFit, StatesFit
+        from bnpost.models.regression.number_fit import NumberFit
+        from bnpost.models.regression.states_fit import StatesFit
 
         response, sample = self.columns.responses[plan.child], self.sample(plan)
         design = design or Design.of(self.columns, plan)
@@ -82,7 +83,7 @@ class RegressionModels:
 
     def finished(self, plan: Plan) -> "Fit":
         """Fit a model so that it can be drawn from."""
-        from bnpost.models.regression.fitting import NumberFit, unit_roots
+        from bnpost.models.regression.number_fit import NumberFit, unit_roots
 
         design = Design.of(self.columns, plan)
         fit = self.fit(plan, design)

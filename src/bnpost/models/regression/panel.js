@@ -629,7 +629,7 @@ async function bnpostEngine(model, unpack) {
   function tally(step, weight, sums) {
     const { v, form: { states } } = step, masses = massesOf(step), slot = slotOf[v];
     for (let c = 0; c < masses.length; c++) sums[slot + states[c]] += weight * masses[c];
-    if (sliders[v]) sums[slot + cards[v]] += weight * expected(step);
+    if (sliders[v]) sums[slot + cards[v]] += weight * (step.form.number ? fenced(step.means ??= { recent: floats(RECENT), sampled: 0, form: step.form }, expected(step)) : expected(step));
   }
 
   // Adds a round of samples to one half of a draw's sums, which are kept relative to exp(own.top).

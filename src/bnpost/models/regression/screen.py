@@ -146,8 +146,8 @@ def _lack_of_fit(
     ratio = np.maximum((left**2).sum(axis=0) / freedom / within, 1.0)
     if freedom > _MANY_VALUES and not isinstance(basis, Labels):
         # A count has so many values too. There a step, or uneven noise, would pass for codes.
-        steps = np.diff(left / np.sqrt(counts[filled, np.newaxis]), axis=0) ** 2
+        steps = np.diff([left, scaled] / np.sqrt(counts[filled, np.newaxis]), axis=1) ** 2
         noise = np.convolve(1 / counts[filled], [1, 1], "valid")[:, np.newaxis] * within
-        ratio[np.median(steps / noise, axis=0) < _ROUGH * _MEDIAN_SQUARE] = 1.0
+        ratio[np.median(steps / noise, axis=1).min(axis=0) < _ROUGH * _MEDIAN_SQUARE] = 1.0
     gains = counts.sum() * np.log1p((ratio - 1) * freedom / counts.sum()) - freedom * np.log(ratio)
     return gains.clip(0.2) / 2, np.log(ratio) / np.sqrt(2 / freedom + 2 / spare)

@@ -22,8 +22,9 @@ from bnpost.core.arrays import Floats, Ints
 from bnpost.models.local import Conditional
 from bnpost.models.regression.coefficients import Coefficients
 from bnpost.models.regression.conditional import Categorical, Continuous, Features, Predictor
-from bnpost.models.regression.fitting import Fit, NumberFit, StatesFit
 from bnpost.models.regression.noise import Noise
+from bnpost.models.regression.number_fit import Fit, NumberFit
+from bnpost.models.regression.states_fit import StatesFit
 from bnpost.models.sampled.local import Specification
 
 _FLAT = 100.0  # the prior standard deviation of log σ

@@ -17,7 +17,7 @@ from bnpost.models.regression.conditional import Surface
 from bnpost.models.regression.design import Design
 
 if TYPE_CHECKING:
-    from bnpost.models.regression.fitting import Fit
+    from bnpost.models.regression.number_fit import Fit
 
 _COORDINATES = 12
 _FEWEST_ROWS, _TESTED_ROWS, _PROCESS_ROWS = 100, 4000, 450

@@ -30,6 +30,8 @@ from bnpost.models.sampled.local import SampledModels, Specification
 # Estimated seconds for each thousand draws: of all the families if there are several; what one is
 # thinned to; and past which one is left out.
 _SECONDS, _FAMILY_SECONDS, _MOST_SECONDS = 3.0, 3.0, 5.0
+# Chains with a smaller effective share of their draws, or a larger R-hat, may take this long.
+_MIXED, _R_HAT, _SLOW_SECONDS = 0.25, 1.04, 15.0
 _FEWEST_ROWS, _FIRST_ROWS = 100, 1500
 _SETTINGS, _NAMED = 6, 8
 # Events are chosen to have about these probabilities, at which an error shows best.
@@ -86,9 +88,7 @@ def check(model: Stated, *, first: int | None, draws: int, seed: int) -> Outcome
             if checked and seconds + 1000 * specification.seconds > _SECONDS:
                 break
             seconds += 1000 * specification.seconds
-            checked[state.domain.names[child]] = _compared(
-                whole.observed, child, specification, nuts
-            )
+            checked[state.domain.names[child]] = _mixed(whole.observed, child, specification, nuts)
             cuts += cut
             if specification.given:
                 cuts.append(Note(f"Both sides took {specification.given}."))
@@ -138,11 +138,24 @@ def _thinned(
     return specification, [note] if size < len(order) else []
 
 
+def _mixed(observed: Observations, child: int, stated: Specification, nuts: Nuts) -> _Checked:
+    """Sample a model, and once more with longer chains if those were slow to mix."""
+    nuts.thin, seed = 1, int(nuts.rng.integers(2**32))  # Both runs answer the same questions.
+    found = _compared(observed, child, stated, nuts, seed)
+    r_hat, ess = arviz.diagnose(_log_odds(found.found))
+    share = ess.min() / (CHAINS * nuts.draws)
+    if share >= _MIXED and r_hat.max() <= _R_HAT:
+        return found
+    most = max(_SLOW_SECONDS / 1000 / stated.seconds, 3)
+    nuts.thin = math.ceil(min(max(2 * _MIXED / max(share, 1e-3), 2), most))
+    return _compared(observed, child, stated, nuts, seed)
+
+
 def _compared(
-    observed: Observations, child: int, specification: Specification, nuts: Nuts
+    observed: Observations, child: int, specification: Specification, nuts: Nuts, seed: int
 ) -> _Checked:
     support, (ours, theirs) = observed.supports[child], specification.sampled(nuts)
-    settings = _settings(observed, sorted(ours.needs), nuts.rng)
+    settings = _settings(observed, sorted(ours.needs), np.random.default_rng(seed))
     at = Inputs({v: each.reshape(1, -1, 1) for v, each in settings.items()})
     claimed, found = ours.given(at), theirs.given(at)
     count, events = len(next(iter(settings.values()), [0])), {}

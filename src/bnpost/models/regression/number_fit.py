@@ -1,6 +1,6 @@
-"""Fit one regression: its evidence, and draws of its posterior.
+"""Fit a number's regression: its evidence, and draws of its posterior.
 
-A number's mean is fitted by least squares, and its spread to the sizes of the residuals, as a
+Its mean is fitted by least squares, and its spread to the sizes of the residuals, as a
 gamma regression. For draws, the mean is then fitted again with weights from that spread (Davidian
 and Carroll, 1987). A series that drifts is a mixture of fits with and without a unit root, weighed
 by the ratio of Savage and Dickey (Dickey, 1971).
@@ -14,181 +14,27 @@ from typing import Any, cast
 import numpy as np
 from scipy.special import chdtri, softmax
 
-from bnpost.core import budgets
 from bnpost.core.arrays import Floats, Ints
 from bnpost.models.local import Inputs, Sample
-from bnpost.models.regression import kernels, laplace, sandwich
+from bnpost.models.regression import laplace, sandwich
 from bnpost.models.regression.basis import Clock, Singles
 from bnpost.models.regression.coefficients import Coefficients
 from bnpost.models.regression.conditional import Categorical, Continuous, Features, Predictor
 from bnpost.models.regression.design import Design
 from bnpost.models.regression.noise import Noise
-from bnpost.models.regression.response import Measure, States
+from bnpost.models.regression.response import Measure
+from bnpost.models.regression.states_fit import StatesFit, problem_of
 from bnpost.models.regression.terms import Child, Scales
 
 _ROUNDS = 14
 _RIVALS = 3.0  # Transformations that a rough fit puts this near the best are fitted in full.
-_INFORMATION_ROWS = 20_000  # Of more, a sample gives the information.
-# A posterior is not normal if a state has fewer cases than this for each coefficient, or if a
-# coefficient is this large.
-_CROWDED, _STEEP = 10, 3.0
-_SEPARATED = 0.02  # of the cases
-_MANY_DRAWS, _FEW_CASES = 64, 100
-_TILTED_ROWS, _TILT_INFORMATION_ROWS = 6000, 2000
+_TILTED_ROWS = 6000
+# Of a band, in fitting a tilt. So a stray case calls for no huge factor, and no band is left so
+# unlikely that the cases say nothing of its factor.
+_LEAST_MASS = 1e-4
 _WORTH = 2.0  # what a tilt must be expected to gain in log likelihood
 _WIDEST = np.log(30.0)  # how far a spread may lie from the usual one
 _UNIT_ROOT = 1.5  # the log prior odds of a unit root, less the log of a slope's prior density
-
-
-@dataclass(frozen=True, eq=False)
-class StatesFit:
-    """The posterior of a regression for states."""
-
-    states: States
-    features: Features
-    fit: Coefficients
-    cells: Ints
-    evidence: float
-    passes: int
-
-    @classmethod
-    def of(
-        cls,
-        design: Design,
-        states: States,
-        at: Inputs,
-        sample: Sample,
-        cells: Ints,
-        strength: float,
-        base: Singles | None = None,
-    ) -> "StatesFit":
-        """Climb to the mode. With `base`, the model is a tilt of those log shares."""
-        form = Child("ordered" if states.ordered else "labels", states.functions, base is not None)
-        features, scales = design.laid_out(form, strength)
-        problem, apart = (
-            _problem(features, at, sample),
-            not len(states.psi) and states.functions > 0,
-        )
-        problem = problem if base is None else problem._replace(base=base)
-        depth = 1 if apart or states.ordered else states.functions
-        normal = laplace.blank(
-            states.functions if apart else 1,
-            len(scales.groups),
-            design.size * bool(states.functions),
-            depth,
-        )
-        evidence, passes = 0.0, 0
-        if states.functions:
-            enough = _INFORMATION_ROWS if base is None else _TILT_INFORMATION_ROWS
-            every = 1 + len(cells) // enough * (not features.factor)
-            evidence, passes = laplace.fit_states(
-                problem,
-                cells,
-                states.psi,
-                states.offset,
-                scales,
-                scales.centres.copy(),
-                normal,
-                every,
-            )
-        return cls(states, features, Coefficients(problem, normal, sample), cells, evidence, passes)
-
-    def draws(self, versions: Ints, rng: np.random.Generator) -> Categorical:
-        """Draw the coefficients."""
-        fit, scores = self.fit, self.fit.normals(len(versions), rng)
-        if not self.states.functions:
-            return self.assembled(scores, len(versions))
-        if designed := sandwich.is_needed(fit):
-            scores = sandwich.scores(fit, self._residuals(), len(scores), rng)
-        # A tilt starts from a fit that is about right, and so is near enough to normal.
-        rarest = np.bincount(self.cells, self.problem.weights, len(self.states.values)).min()
-        steep = not len(self.problem.base) and self._is_separated(rng)
-        if steep or (not len(self.problem.base) and rarest < _CROWDED * fit.normal.mode.size):
-            sizes = (
-                len(self.cells),
-                int(fit.problem.widths[0]),
-                self.states.functions,
-                len(self.states.values),
-            )
-            likelihood = partial(self._likelihood, slice(None))
-            # A few draws of one of many networks are not worth the moves, unless cases are few.
-            worth = not designed and (
-                steep or len(scores) >= _MANY_DRAWS or self.problem.weights.sum() < _FEW_CASES
-            )
-            if worth and budgets.refining(len(scores), *sizes) <= budgets.REFINING * len(scores):
-                scores = fit.refined(scores, likelihood, rng)
-            else:
-                scores += fit.centre(likelihood, rng)
-        scores += fit.shifts(
-            lambda places, tilts: self._likelihood(places, tilts)[1], versions[: len(scores)]
-        )
-        return self.assembled(fit.normal.mode + fit.coloured(scores), len(versions))
-
-    def _is_separated(self, rng: np.random.Generator) -> bool:
-        """Whether a coefficient is huge, or some rows' odds are extreme and bounded on one side."""
-        fit = self.fit
-        if np.abs(fit.normal.mode).max() > _STEEP:
-            return True
-        some = np.arange(0, len(self.cells), 1 + len(self.cells) // _INFORMATION_ROWS)
-        rows, weights = fit.rows(some), self.problem.weights[some]
-        far = np.abs(rows.forward(fit.normal.mode[np.newaxis])[0]) > _STEEP
-        loose = (rows.forward(fit.coloured(fit.normals(32, rng))) ** 2).mean(axis=0) > 0.5
-        return bool(np.average((far & loose).any(axis=0), weights=weights) > _SEPARATED)
-
-    def predictive(self) -> Categorical:
-        """Return the mode."""
-        return self.assembled(self.fit.normal.mode[np.newaxis], 1)
-
-    @property
-    def problem(self) -> laplace.Problem:
-        """The cases."""
-        return self.fit.problem
-
-    @property
-    def sample(self) -> Sample:
-        """Which rows those are."""
-        return self.fit.sample
-
-    def assembled(self, draws: Floats, count: int) -> Categorical:
-        """Make so many draws of the model from draws of its coefficients."""
-        terms, effects = (each.astype(np.float32) for each in self.fit.split(draws))
-        features = self.features if effects.size else replace(self.features, factor=(), levels=())
-        return Categorical(
-            self.states, Predictor(features, terms, effects, np.arange(count) % len(terms))
-        )
-
-    def residuals(self) -> Floats:
-        """Return each row's miss in the first predictor."""
-        places = np.arange(len(self.cells))
-        tilts = self.fit.rows().forward(self.fit.normal.mode[np.newaxis])
-        return np.asarray(self._likelihood(places, tilts)[1][0, 0] / self.fit.problem.weights)
-
-    def _residuals(self) -> sandwich.Residuals:
-        tilts = self.fit.rows().forward(self.fit.normal.mode[np.newaxis])
-        base, psi = self.problem.base if len(self.problem.base) else None, self.states.psi
-        shares = self.states.shares(tilts, base)[0].astype(np.float64)
-        squares = psi**2 @ shares - (psi @ shares) ** 2 if len(psi) else shares * (1 - shares)
-
-        def simulated(rows: Ints, count: int, rng: np.random.Generator) -> Floats:
-            noise = np.sqrt(own := shares[:, rows]) * rng.standard_normal((count, *own.shape))
-            noise -= own * noise.sum(axis=1, keepdims=True)
-            return np.asarray(psi @ noise if len(psi) else noise)
-
-        seen = self._likelihood(slice(None), tilts)[1][0] / self.problem.weights
-        return sandwich.Residuals(seen, np.sqrt(squares.clip(0)), self.features.lines, simulated)
-
-    def expected_fit(self) -> float:
-        """Estimate the log likelihood of as many new cases, as Akaike (1974) does."""
-        normal = self.fit.normal
-        fitted = self._likelihood(slice(None), self.fit.rows().forward(normal.mode[np.newaxis]))[0]
-        return float(fitted[0] - (1 - normal.variance * normal.precision).sum())
-
-    def _likelihood(self, places: Any, tilts: Singles) -> tuple[Floats, Any]:
-        base = self.problem.base[:, places] if len(self.problem.base) else None
-        logs, misses = np.zeros(len(tilts)), np.zeros(tilts.shape, np.float32)
-        cases = self.cells[places], self.problem.weights[places]
-        kernels.likelihood(self.states.at(tilts, base), *cases, logs, misses)
-        return logs, misses
 
 
 @dataclass(frozen=True, eq=False)
@@ -231,7 +77,7 @@ class NumberFit:
             hurdle = StatesFit.of(design, measure.hurdle, at, sample, cells, strength)
             sample = sample.part(cells == len(measure.heaps))
         features, scales = design.laid_out(Child("number", 2), strength)
-        problem, (size, spreading) = _problem(features, at, sample), features.widths.tolist()
+        problem, (size, spreading) = problem_of(features, at, sample), features.widths.tolist()
         choices = list(choices or range(len(measure.transformations)))
         responses, slopes = _transformed(measure, at, child)
         responses = responses[choices].take(sample.rows, axis=1)
@@ -428,7 +274,7 @@ class NumberFit:
         plain = replace(self.predictive(), measure=rest, noise=noise, hurdle=None)
         seen = Inputs({v: at.values[v][:, sample.rows] for v in plain.needs})
         masses = plain.given(seen).between(measure.limits.reshape(-1, 1, 1))[0, :, :, 0]
-        base = np.log(masses).clip(-25).astype(np.float32)
+        base = np.log(masses.clip(_LEAST_MASS)).astype(np.float32)
         base = np.ascontiguousarray(np.broadcast_to(base, (len(base), len(sample.rows))))
         cells = measure.limits.searchsorted(at.values[design.plan.child][0, sample.rows, 0])
         tilt = StatesFit.of(design, measure.bands, at, sample, cells, strength, base)
@@ -536,25 +382,6 @@ def unit_roots(fit: NumberFit, copies: Collection[int]) -> NumberFit:
 
 def _normal(sds: Floats, rows: Ints, count: int, rng: np.random.Generator) -> Floats:
     return sds[:, rows] * rng.standard_normal((count, 1, len(rows)))
-
-
-def _problem(features: Features, at: Inputs, sample: Sample) -> laplace.Problem:
-    rows = sample.rows
-    whole = np.array_equal(rows, np.arange(next(iter(at.values.values())).shape[1]))
-    parts = [each.at(at)[:, 0, :, 0] for each in features.sources]
-    inputs = features.stack(
-        parts if whole else [each.take(rows, axis=1) for each in parts], rows.shape
-    )
-    levels = features.cells(at)[0, :, 0].take(rows) if features.factor else rows[:0]
-    return laplace.Problem(
-        inputs,
-        features.left,
-        features.right,
-        features.widths,
-        sample.weights,
-        levels,
-        np.zeros((0, 0), np.float32),
-    )
 
 
 def _transformed(measure: Measure, at: Inputs, child: int) -> tuple[Singles, Floats]:
