@@ -1,9 +1,11 @@
-"""Answer across the states of one variable by logic sampling (Henrion, 1988).
+"""Answer rows of common findings by logic sampling (Henrion, 1988).
 
 One sample with no findings serves every such question, so all but the first cost little.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,7 @@ from bnpost.models.draws import DrawnNetwork
 from bnpost.models.local import Inputs
 from bnpost.models.pooling import Part, Points
 
-_FEWEST = 10  # samples of each draw that are expected to meet a finding
+FEWEST = 8  # samples of each draw that must meet a row's findings, on average
 _POINTS = 400  # that stand for a variable's cases
 
 
@@ -27,12 +29,14 @@ def _likelihoods(given: Placed, v: int, values: Floats) -> Floats:
     return np.asarray(values == given.values[v], np.float64)
 
 
-def is_common(support: Support, given: Placed, v: int, samples: int) -> bool:
-    """Say whether so many samples will meet each row's finding often enough."""
-    if v in given.values and (support.continuous or v not in given.fixed):
+def may_serve(supports: Sequence[Support], given: Placed, samples: int) -> bool:
+    """Say whether so many samples should meet each row's findings, were those independent."""
+    if given.cut or any(supports[v].continuous or v not in given.fixed for v in given.values):
         return False
-    usual = support.quantile((np.arange(_POINTS) + 0.5) / _POINTS).reshape(1, 1, -1)
-    return bool(_likelihoods(given, v, usual).mean(axis=2).min() * samples >= _FEWEST)
+    marks, expected = (np.arange(_POINTS) + 0.5) / _POINTS, np.full(given.rows, float(samples))
+    for v in {*given.values, *given.within}:
+        expected *= _likelihoods(given, v, supports[v].quantile(marks)[None, None]).mean(axis=2)[0]
+    return bool(expected.min() >= FEWEST)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,18 +49,22 @@ class Tally:
     values: dict[int, Floats] = field(default_factory=dict)
     shares: dict[int, Any] = field(default_factory=dict)
 
-    def part(self, network: DrawnNetwork, target: int, given: Placed, v: int, few: bool) -> Part:
-        """Weigh the sample by the findings on `v`. A target with `few` values is summed over."""
-        steps = [u for u in needed(network.dag, Placed(), [target, v]) if u not in self.values]
-        if steps:
+    def part(
+        self, network: DrawnNetwork, target: int, given: Placed, few: bool
+    ) -> tuple[Part, Floats]:
+        """Weigh the sample, and count what meets each row. With `few` values, sum over them."""
+        said = sorted({*given.values, *given.within})
+        if steps := [
+            v for v in needed(network.dag, Placed(), [target, *said]) if v not in self.values
+        ]:
             rng, draws = np.random.default_rng(self.seed), 1 if self.shared else network.draws
             scores = even_scores(len(network.dag), self.samples, rng, draws)
             self.values.update(weighted(network, Placed(self.values), steps, scores).at.values)
-        at = Inputs(self.values)
-        found = Samples(at, log(_likelihoods(given, v, self.values[v])))
+        met = reduce(np.multiply, (_likelihoods(given, v, self.values[v]) for v in said))
+        found, counts = Samples(Inputs(self.values), log(met)), met.sum(axis=2).mean(axis=0)
         weights = found.weights() if self.shared else found.pooled_weights()
-        if not few or target in network.dag.ancestors([v]):
-            return Part(Points(self.values[target]), weights)
+        if not few or target in network.dag.ancestors(said):
+            return Part(Points(self.values[target]), weights), counts
         if target not in self.shares:
-            self.shares[target] = network.conditionals[target].given(at)
-        return Part(self.shares[target], weights)
+            self.shares[target] = network.conditionals[target].given(found.at)
+        return Part(self.shares[target], weights), counts

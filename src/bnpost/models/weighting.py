@@ -26,7 +26,7 @@ from bnpost.models.draws import Drawn, DrawnNetwork
 from bnpost.models.local import Conditional, Inputs, Local
 from bnpost.models.pooling import Part, Points, Pool, roughness
 from bnpost.models.protocol import BestStates, Effort, Scope
-from bnpost.models.tally import Tally, is_common
+from bnpost.models.tally import FEWEST, Tally, may_serve
 
 _SAMPLES = 1 / 1000  # in each draw, of those that the user asks for
 _VARIABLES = 10  # With more than this to sample, a draw gets fewer samples.
@@ -136,14 +136,14 @@ class Weighting:
 
     def _tallied(self, scopes: Sequence[Scope], given: Placed) -> list[list[Part]]:
         """Return the parts with shared random numbers and without, if a tally can answer."""
-        said, asked = [*{*given.values, *given.within}], [v for each in scopes for v in each]
-        if given.cut or len(said) != 1 or len(asked) != 1 or said == asked:
-            return []
-        (v,), (target,), drawn = said, asked, self.drawn
+        said, asked = {*given.values, *given.within}, [v for each in scopes for v in each]
         more = np.clip(self.cases / _CASES, 1, 4) ** 0.5 / max(len(self.supports) / _WIDE, 1)
         samples = 2 * math.ceil(_TALLIED * self.effort.samples * _SAMPLES * more / 2)
-        if not is_common(self.supports[v], given, v, samples):
+        if len(asked) != 1 or not said or asked[0] in said:
             return []
+        if not may_serve(self.supports, given, samples):
+            return []
+        (target,), drawn = asked, self.drawn
         if (key := (self.effort.seed, samples)) not in drawn.kept:
             drawn.kept.clear()
             drawn.kept[key] = [
@@ -156,12 +156,13 @@ class Weighting:
         )
         few = not self.supports[target].continuous
         jobs = [
-            (*pair, target, given, v, few)
-            for pair in zip(drawn.kept[key], 2 * networks, strict=True)
+            (*pair, target, given, few) for pair in zip(drawn.kept[key], 2 * networks, strict=True)
         ]
         with parallel.single_threaded_blas():
-            parts = parallel.run_here(Tally.part, jobs)
-        return [parts[: len(networks)], parts[len(networks) :]]
+            parts, counts = zip(*parallel.run_here(Tally.part, jobs), strict=True)
+        if np.mean(counts, axis=0).min() < FEWEST:
+            return []
+        return [[*parts[: len(networks)]], [*parts[len(networks) :]]]
 
     def parts(
         self,

@@ -3,9 +3,9 @@
 The counted cases choose what to say. The model gives the figures, and must be sure of them too.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, product
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +14,13 @@ import pandas as pd
 from bnpost.core import wording
 from bnpost.core.arrays import Bools, Floats
 from bnpost.core.domain import Variable
+from bnpost.core.evidence import Evidence
 from bnpost.core.notes import word
 from bnpost.core.numbers import as_codes
 from bnpost.core.support import heaps_of
-from bnpost.questions.estimate import Estimate
+from bnpost.models.distribution import bounds
+from bnpost.models.protocol import Effort
+from bnpost.render.page import LEVEL
 from bnpost.report import target
 from bnpost.report.profiles import DRAWS, Drivers, Profile
 from bnpost.report.subject import Subject
@@ -25,7 +28,6 @@ from bnpost.report.subject import Subject
 _TAIL = 0.08  # of the cases
 _FEWEST_CASES = 15
 _CLEAR = 3.3  # standard errors
-_SAMPLES = 32_000  # These answers are given with no interval.
 _PAIRED = 6  # variables
 
 
@@ -62,13 +64,16 @@ class _Counted:
             return 0.0, np.inf
         return self.average(rows), self.lead.spread**2 / count
 
-    def asked(self, *parts: _Part) -> Estimate:
-        """Return the model's figure."""
-        lead, given = self.lead, {each.variable.name: each.finding for each in parts}
-        answer = self.post.query(lead.target.name, given=given, draws=DRAWS, samples=_SAMPLES)
+    def asked(self, *rows: Sequence[_Part]) -> Floats:
+        """Return the model's figure in each row of findings, indexed [1 + draw, row]."""
+        lead, model = self.lead, self.post._model
+        given = [{each.variable.name: each.finding for each in row} for row in rows]
+        stated = [Evidence.of(model.domain, each, None, None, measured=True) for each in given]
+        scope = (model.domain.id(lead.target.name),)
+        (found,), _ = model.distributions([scope], stated, Effort(DRAWS, model.seed))
         if lead.focus is None:
-            return answer.mean
-        return answer.probability_in([lead.target.states[lead.focus]])
+            return np.vstack(found.mean())
+        return np.vstack([each[lead.focus] for each in found.by_state()])
 
     def ends(self, profile: Profile) -> list[_Part]:
         """Return the states in which a profile is highest and lowest."""
@@ -117,9 +122,9 @@ def _extreme(counted: _Counted, drivers: Drivers) -> Iterator[str]:
             if clear and beyond > max(best, np.ptp(bands) / 2, 0.15 * counted.lead.spread):
                 best, chosen = beyond, (tail, rest)
     if chosen is not None:
-        first, second = map(counted.asked, chosen)
-        if _is_sure(first - second):
-            here, there = (target.figure(counted.lead, each.value) for each in (first, second))
+        figures = counted.asked(*([each] for each in chosen))
+        if _differ(figures):
+            here, there = (target.figure(counted.lead, each) for each in figures[0])
             subject = target.subject(counted.lead)
             yield f"Where {chosen[0]}, the {subject} is {here}, against {there} in the rest."
 
@@ -137,9 +142,9 @@ def _interaction(counted: _Counted, drivers: Drivers) -> Iterator[str]:
     if chosen is None:
         return
     (high, low), others = chosen
-    gaps = [counted.asked(high, each) - counted.asked(low, each) for each in others]
-    if _is_sure(gaps[0] - gaps[1]):
-        one, two = (target.gap(counted.lead, each.value) for each in gaps)
+    figures = counted.asked(*product((high, low), others))
+    if _differ(gaps := figures[:, :2] - figures[:, 2:]):
+        one, two = (target.gap(counted.lead, each) for each in gaps[0])
         yield (
             f"The strongest interaction: the gap between the cases where {high} and those where "
             f"{low} is {one} if {others[0]}, and {two} if {others[1]}."
@@ -170,5 +175,6 @@ def _heap(counted: _Counted, drivers: Drivers) -> Iterator[str]:
                 return
 
 
-def _is_sure(estimate: Estimate) -> bool:
-    return estimate.lower > 0 or estimate.upper < 0
+def _differ(figures: Floats) -> bool:
+    lower, upper = bounds(np.diff(figures[1:]).T, LEVEL)
+    return bool(lower[0] > 0 or upper[0] < 0)

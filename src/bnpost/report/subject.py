@@ -28,12 +28,7 @@ class Subject(Protocol):
     def variables(self) -> list[str]: ...
 
     def query(
-        self,
-        targets: str | Sequence[str],
-        *,
-        given: Assignment | None = ...,
-        draws: int = ...,
-        samples: int = ...,
+        self, targets: str | Sequence[str], *, given: Assignment | None = ..., draws: int = ...
     ) -> Answer: ...
 
     def curve(self, target: str, *, along: str, at: object = ..., draws: int = ...) -> Curve: ...

@@ -26,6 +26,7 @@ _COMPLETIONS, _FEWEST_COMPLETIONS = 16, 8
 _FEW_ROWS = 20_000  # in all the completions together
 _AGREED, _NEAR = 0.05, 0.25  # the chains' distance, as a share of a sweep's own move
 _MOST_ROUNDS, _FEWEST_ROUNDS = 25, 3
+_SELDOM = 0.1  # With fewer of the rows incomplete, the fits hardly depend on what fills them.
 _PASSES, _MOST_PASSES = 2, 64  # over the missing cells, for each draw of the parameters
 _SAMPLES, _ROWS = 256, 64
 
@@ -49,6 +50,7 @@ def completions(models: SampledModels, seed: int) -> tuple[Floats, Notes]:
         1e-3 + models.seconds(*each) for each in chain.predictors.items()
     )
     most = int(np.clip(affordable / 4, _FEWEST_ROUNDS, _MOST_ROUNDS))
+    seldom = np.average(gaps.any(axis=0), weights=observed.weights) < _SELDOM
     with progress.task("Filling in the missing cells"), parallel.single_threaded_blas():
         ahead, behind = chain.start(rng), chain.start(rng)
         fits, passes, distances = (
@@ -61,12 +63,13 @@ def completions(models: SampledModels, seed: int) -> tuple[Floats, Notes]:
             before, fits, key = ahead, chain.fitted(ahead), [seed, 3, 1 + len(distances)]
             ahead, behind = (
                 chain.swept(ahead, fits, passes, key),
-                chain.swept(behind, chain.fitted(behind), passes, key),
+                chain.swept(behind, fits if seldom else chain.fitted(behind), passes, key),
             )
             distances.append(chain.distance(ahead, behind, before))
             passes = min(2 * passes, _MOST_PASSES) if (gaps.sum(axis=0) > 1).any() else passes
         # Chains that were slow to agree are slow to forget, too.
-        refits, found = min(len(distances) // 3, math.ceil(affordable / 2 / count)), []
+        refits = 0 if seldom else min(len(distances) // 3, math.ceil(affordable / 2 / count))
+        found = []
         for k in range(count):
             for turn in range(max(refits, 1)):
                 fits = chain.fitted(ahead) if refits else fits
