@@ -96,6 +96,7 @@ class CandidateParentSets:
         self.widened[indices] = True
         scores = self.local.additions(children, parents)
         self.work += self.scoring_work(indices, sum(self.local.scorer.cards)).sum()
+        self.work += self.local.scorer.surcharge(children, parents)
         self.work += budgets.widening(scores.size, len(self))
         floor = self.scores[indices] - margin
         if most < self.size:

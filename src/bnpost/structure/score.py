@@ -86,6 +86,10 @@ class Score(ABC):
     def seconds_for_all(self, space: DagPrior) -> float:
         """Estimate what `add_all` takes on two cores, from the size of the problem alone."""
 
+    def surcharge(self, children: Ints, parents: Ints) -> float:
+        """Estimate what the neighbours of some families cost beyond the usual, in seconds."""
+        return 0.0
+
     def family(self, child: int, parents: tuple[int, ...]) -> float:
         """Score one family."""
         return self.families([(child, parents)])[0]

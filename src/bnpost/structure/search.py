@@ -36,6 +36,7 @@ _WIDENED = 2  # per variable and round
 _ADDITIONS = 8  # kept of each widened set
 _PATIENCE = 8  # rounds without a better graph
 _ROUNDS = 60
+_GROWING = 2  # times the budget, while the graphs still grow
 
 
 @dataclass(frozen=True)
@@ -129,7 +130,9 @@ def order_search(
             score, taken = candidates.scores[choices[0]].sum(), np.unique(choices)
             idle = 0 if score > best + tolerance(score) else idle + 1
             best = max(best, score)
-            ended = time.monotonic() >= deadline or (rounds and candidates.work >= budget)
+            ended = time.monotonic() >= deadline or candidates.work >= budget * (
+                1 if rounds else _GROWING
+            )
             if idle >= _PATIENCE or rounds >= _ROUNDS or ended:
                 return [candidates.dag(choice) for choice in choices]
             rounds += bool(rounds or candidates.widened[taken].mean() > 0.8)

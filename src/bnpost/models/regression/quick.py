@@ -56,6 +56,13 @@ class QuickScore(ScatterScore):
         """Score each family with each further parent."""
         return self._scores(children, parents, True)[:, :-1] + self._links[:-1, children].T
 
+    def surcharge(self, children: Ints, parents: Ints) -> float:
+        """Count the factorings of large families. Among near copies, families grow and grow."""
+        members, starts = (parents >= 0).sum(axis=1), self._sums.starts
+        sizes = np.append(np.diff(starts), 0)[parents].sum(axis=1)
+        steps = sizes**2 * (members * sizes / 6 + starts[-1])
+        return 1e-9 * float(steps[members > _MOST_PARENTS].sum())
+
     def add_all(self, table: Floats, space: DagPrior) -> None:
         """Refuse: a sum that is called exact takes the full score."""
         raise NotImplementedError
