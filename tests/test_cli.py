@@ -170,6 +170,7 @@ def test_cross_validation_reads_and_learns_as_the_report_does(folder):
     assert scores.summary in text_of(folder / "college_plans.html")
 
 
+@pytest.mark.slow
 def test_check_runs_by_default_and_as_a_command(folder):
     pd.DataFrame({"Coin": ["heads"] * 65 + ["tails"] * 35}).to_csv("coin.csv", index=False)
     assert fields("report coin.csv --ess 10 --save coin.bnpost")["check"] == "agree"

@@ -35,6 +35,7 @@ def first_screen(path):
     return text_of(path.read_text(encoding="utf-8").partition("<nav")[0])
 
 
+@pytest.mark.slow
 def test_whole_numbers_are_told_by_their_mean_and_their_heap(page):
     opening = first_screen(page)
     assert f"the mean of grade is {pupils().query('grade').mean.value:.1f}" in opening
@@ -48,6 +49,7 @@ def test_an_effect_is_on_the_first_screen_and_has_its_robustness(page):
     assert "hidden common cause" in text_of(page)
 
 
+@pytest.mark.slow
 def test_the_target_stays_in_view_during_a_search(read, page):
     reader = read(page, viewport={"width": 390, "height": 800})
     reader.model = pupils()

@@ -65,6 +65,7 @@ def test_counts_equal_those_in_memory(client, frame, tmp_path):
     ],
     ids=["chains", "restarts", "folds", "chains of regressions"],
 )
+@pytest.mark.slow
 def test_joblib_gives_the_same_result_on_the_cluster(client, frame, work):
     here = work(frame)
     with joblib.parallel_config(backend="dask"), get_task_stream() as stream:

@@ -114,6 +114,7 @@ def sheet(cells):
     return io.BytesIO(file.getvalue())
 
 
+@pytest.mark.slow
 def test_many_durations_are_hours():
     hours = [0.25 + 1.75 * i for i in range(30)]
     spans = [timedelta(hours=each) for each in hours]

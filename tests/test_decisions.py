@@ -100,6 +100,7 @@ def earned_in_pyagrum(gum, policy, model, decisions, utilities):
     return total
 
 
+@pytest.mark.slow
 def test_two_hundred_random_diagrams_equal_brute_force_and_pyagrum(tmp_path):
     gum = pytest.importorskip("pyagrum")
     missed = []
@@ -451,6 +452,7 @@ def lines():
     return cases, bp.fit([("Sign", "Gain"), ("Dose", "Gain")], cases, prior=bp.BGe())
 
 
+@pytest.mark.slow
 def test_a_number_is_known_by_its_value(lines):
     cases, post = lines
     utility = bp.Utility(["Go", "Gain"], lambda go, gain: (gain - 0.6) * (go == "out"))

@@ -22,6 +22,7 @@ VERBS = {
 
 
 @pytest.mark.parametrize("verb", VERBS)
+@pytest.mark.slow
 def test_no_prior_is_regression_and_gives_no_warning(verb):
     with warnings.catch_warnings():
         warnings.simplefilter("error", bp.BnpostWarning)
@@ -47,6 +48,7 @@ def test_both_estimators_take_regression():
     assert classifier.posterior_.prior == regressor.posterior_.prior == bp.Regression()
 
 
+@pytest.mark.slow
 def test_tables_stand_in_where_regression_cannot_apply(tmp_path):
     labels = CARS[["Make", "Sold"]]
     labels.to_parquet(tmp_path / "part.parquet")

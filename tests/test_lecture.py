@@ -171,6 +171,7 @@ def test_the_packaged_inputs_are_the_examples():
 
 
 @pytest.mark.filterwarnings("error::bnpost.BnpostWarning")
+@pytest.mark.slow
 def test_the_page_computes_every_value(tmp_path):
     page = html.unescape(lecture.write(tmp_path / "lecture.html").read_text(encoding="utf-8"))
     values = """0.082645 0.636364 0.00208473 −66.354268 0.000653174391619 0.02439048 0.2582 0.7418

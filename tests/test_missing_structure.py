@@ -19,6 +19,7 @@ def gap(post, expected):
 
 
 @pytest.mark.parametrize(("seed", "size"), [(0, 3), (1, 4)])
+@pytest.mark.slow
 def test_the_posterior_is_the_sum_over_completions(seed, size):
     frame = holed(seed, 20, 7, size=size)
     post, exact = bp.learn(frame, seed=seed, draws=150, prior=bp.BDeu(1)), Completions(frame)

@@ -61,6 +61,7 @@ def test_a_column_that_is_never_negative_stays_so():
 
 
 @pytest.mark.parametrize("graph", [[("x", "y"), ("y", "z")], [("z", "y"), ("y", "x")]])
+@pytest.mark.slow
 def test_a_sharp_chain_is_answered_whichever_way_it_runs(graph):
     table = line(noise=0.3).assign(
         z=lambda t: t.y + np.random.default_rng(5).normal(0, 0.3, len(t))

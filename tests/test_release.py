@@ -33,6 +33,7 @@ def test_exact_figures_stay(part):
 
 
 @pytest.mark.parametrize("part", [each for each in release.SAMPLED if each != release.regression])
+@pytest.mark.slow
 def test_sampled_figures_stay_within_monte_carlo_error(part):
     # The bounds of a forecast are quantiles of sampled paths.
     compare(part, rtol=0.025 * (part is release.linear_gaussian), atol=0.02)

@@ -20,6 +20,7 @@ SPARSE = bp.StructurePrior(sparse=True)
         BayesianNetworkRegressor(prior=bp.BGe(), structure_prior=SPARSE),
     ]
 )
+@pytest.mark.slow
 def test_estimator_checks(estimator, check):
     check(estimator)
 
