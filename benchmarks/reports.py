@@ -77,8 +77,11 @@ def run(source, verb, table, flags, options):
         deadline.cancel()
         wall, child.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
         markup = page.read_text(encoding="utf-8") if verb == "report" and page.exists() else ""
+        if markup and options.keep and source == ROOT / "src":
+            (options.keep / f"{table.name.split('.')[0]}.html").write_bytes(page.read_bytes())
         if child.returncode == 0:
             outcome = next((said for text, said in VERDICTS.items() if text in markup), "ok")
+            outcome += ", a stage was refused" * ("Not done:" in markup)
             outcome += ", chains disagree" * ("chains disagree" in log.read_text())
         else:
             last = log.read_text().strip().splitlines()[-1:]
@@ -97,7 +100,7 @@ def compared(name, options):
     for verb in options.verbs:
         arguments = verb, options.data / file, ["--target", target] * (verb == "report"), options
         row = {"table": name, "command": verb} | run(ROOT / "src", *arguments)
-        if options.release:
+        if options.release and name in (options.beside or [name]):
             before = run(options.release, *arguments)
             row |= {"release, s": before["wall, s"], "ratio": row["wall, s"] / before["wall, s"]}
         print(row, file=sys.stderr, flush=True)
@@ -112,6 +115,8 @@ def main():
     parser.add_argument("--verbs", nargs="+", choices=["report", "learn"], default=["report"])
     parser.add_argument("--memory", type=float, default=6, help="the cap, in GB of addresses")
     parser.add_argument("--timeout", type=float, default=300, help="seconds for one run")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave the pages here")
+    parser.add_argument("--beside", nargs="+", choices=TABLES, help="run the release on just these")
     parser.add_argument("--cold", action="store_true", help="first use: compile everything anew")
     options = parser.parse_args()
     if not options.cold:  # so that no timed run pays for compiling

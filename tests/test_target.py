@@ -237,3 +237,20 @@ def test_the_cross_check_marks_the_mean_that_was_sampled():
     spans = [line.get_xdata() for line in axes.lines if len(set(line.get_ydata())) == 1]
     assert np.ptp(spans[0]) == pytest.approx(1, abs=0.1)
     assert len(check.plot("ranks").axes[0].lines) == 4
+
+
+@pytest.mark.slow
+def test_a_number_is_charted_along_its_ranges_near_the_counted_cases(path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"dose": rng.gamma(3, size=1200), "age": rng.integers(18, 80, 1200)})
+    frame["gain"] = np.sqrt(frame["dose"]) + frame["age"] / 50 + rng.normal(0, 0.4, 1200)
+    post = bp.learn(frame)
+    assert "Not done" not in text_of(post.report(path, check=False, target="gain"))
+    found = profiles.drivers_of(post, post._state.domain.id("gain")).found
+    assert len(found) == 2
+    for profile in found:
+        x, values, counted = profiles.curve(post, profile)
+        assert len(x) >= 9
+        np.testing.assert_allclose(
+            np.interp(counted[:, 0], x, values[:, 0]), counted[:, 1], atol=0.2
+        )

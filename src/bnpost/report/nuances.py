@@ -14,15 +14,13 @@ import pandas as pd
 from bnpost.core import wording
 from bnpost.core.arrays import Bools, Floats
 from bnpost.core.domain import Variable
-from bnpost.core.evidence import Evidence
 from bnpost.core.notes import word
 from bnpost.core.numbers import as_codes
 from bnpost.core.support import heaps_of
 from bnpost.models.distribution import bounds
-from bnpost.models.protocol import Effort
 from bnpost.render.page import LEVEL
 from bnpost.report import target
-from bnpost.report.profiles import DRAWS, Drivers, Profile
+from bnpost.report.profiles import Drivers, Profile, figures_in
 from bnpost.report.subject import Subject
 
 _TAIL = 0.08  # of the cases
@@ -66,14 +64,8 @@ class _Counted:
 
     def asked(self, *rows: Sequence[_Part]) -> Floats:
         """Return the model's figure in each row of findings, indexed [1 + draw, row]."""
-        lead, model = self.lead, self.post._model
         given = [{each.variable.name: each.finding for each in row} for row in rows]
-        stated = [Evidence.of(model.domain, each, None, None, measured=True) for each in given]
-        scope = (model.domain.id(lead.target.name),)
-        (found,), _ = model.distributions([scope], stated, Effort(DRAWS, model.seed))
-        if lead.focus is None:
-            return np.vstack(found.mean())
-        return np.vstack([each[lead.focus] for each in found.by_state()])
+        return figures_in(self.post, self.lead, given)
 
     def ends(self, profile: Profile) -> list[_Part]:
         """Return the states in which a profile is highest and lowest."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -12,9 +13,12 @@ from bnpost.core import budgets, counts, progress
 from bnpost.core.arrays import Floats, Ints
 from bnpost.core.cases import Cases
 from bnpost.core.domain import Variable
+from bnpost.core.evidence import Assignment, Evidence
 from bnpost.core.notes import event
 from bnpost.core.support import FEW_LEVELS, Support
 from bnpost.models.distribution import bounds
+from bnpost.models.protocol import Effort
+from bnpost.questions.curve import values_at
 from bnpost.render.page import FEW_CASES, LEVEL
 from bnpost.report.subject import Subject
 
@@ -47,7 +51,7 @@ class Profile:
     @property
     def values(self) -> Floats:
         """The answer and its bounds in each state."""
-        return np.column_stack([self.figures[0], *bounds(self.figures[1:].T, LEVEL)])
+        return _with_bounds(self.figures)
 
     @cached_property
     def ends(self) -> tuple[int, int]:
@@ -109,9 +113,9 @@ def drivers_of(post: Subject, target: int) -> Drivers:
     state = post._state
     variable, edges = state.domain.variables[target], state.learned.edges
     direct = np.minimum(edges[target] + edges[:, target], 1)
+    by_mean = has_mean(post._model.support(target))
     rough = {
-        v: direct[v] / 50
-        + (counts.beyond_chance(counts.two_way(state.cases, v, target)) if state.cases else 0)
+        v: direct[v] / 50 + (_promise(state.cases, v, target, by_mean) if state.cases else 0)
         for v, card in enumerate(state.domain.cards)
         if v not in (target, post._model.group) and card > 1
     }
@@ -142,6 +146,17 @@ def drivers_of(post: Subject, target: int) -> Drivers:
             if v in rough.keys() - asked
         ],
     )
+
+
+def _promise(cases: Cases, v: int, target: int, by_mean: bool) -> float:
+    """Guess from the counts what a variable tells of the target, or of its mean, in nats."""
+    if not by_mean:
+        return counts.beyond_chance(counts.two_way(cases, v, target))
+    sizes, means, variances = np.nan_to_num(counts.moments(cases, v, target)).T
+    total = max(sizes.sum(), 1.0)
+    between = sizes @ (means - sizes @ means / total) ** 2
+    explained = between / max(between + sizes @ variances, 1e-300)
+    return float(explained - (np.count_nonzero(sizes) - 1) / total) / 2
 
 
 def profile_of(post: Subject, given: int, target: int, focus: int | None) -> Profile:
@@ -188,25 +203,35 @@ def curve(post: Subject, profile: Profile) -> tuple[Floats, Floats, Floats] | No
         return None
     if given.bins is None and not post._model.support(v).continuous:
         return None
-    support, at = post._model.support(v), None
+    support = post._model.support(v)
     x = support.knots[support.rising]
+    at: Sequence[object] = values_at(support, x)
     if support.continuous:
         usual = support.quantile((np.arange(40 * _CHARTED) + 0.5) / (40 * _CHARTED))
         cuts = np.setdiff1d(usual[39::40], usual[-1:])
         if len(cuts) < 2:
             return None
-        at, places = (
-            pd.IntervalIndex.from_breaks([-np.inf, *cuts, np.inf]),
-            cuts.searchsorted(usual),
-        )
+        at = [pd.Interval(*ends) for ends in pairwise([-np.inf, *cuts.tolist(), np.inf])]
+        places = cuts.searchsorted(usual)
         x = np.bincount(places, usual) / np.bincount(places)
-    found = post.curve(profile.target.name, along=given.name, at=at, draws=DRAWS)
-    if profile.focus is None:
-        values = found.table.to_numpy()
-    else:
-        values = found.probabilities.to_numpy().reshape(len(x), -1, 3)[:, profile.focus]
+    values = _with_bounds(figures_in(post, profile, [{given.name: each} for each in at]))
     target = domain.id(profile.target.name)
     return x, values, counts.along(cases, v, target, profile.focus, FEW_CASES)
+
+
+def figures_in(post: Subject, profile: Profile, rows: Sequence[Assignment]) -> Floats:
+    """Return a profile's kind of figure under each row of findings, indexed [1 + draw, row]."""
+    model = post._model
+    stated = [Evidence.of(model.domain, each, None, None, measured=True) for each in rows]
+    scope = (model.domain.id(profile.target.name),)
+    (found,), _ = model.distributions([scope], stated, Effort(DRAWS, model.seed))
+    if profile.focus is None:
+        return np.vstack(found.mean())
+    return np.vstack([each[profile.focus] for each in found.by_state()])
+
+
+def _with_bounds(figures: Floats) -> Floats:
+    return np.column_stack([figures[0], *bounds(figures[1:].T, LEVEL)])
 
 
 def has_mean(support: Support) -> bool:
