@@ -14,7 +14,9 @@ from bnpost.structure import exact
 
 def measure(size, rows, verb, independent):
     """Run in a process of its own, so that the peak of memory is this problem's."""
-    getattr(bp, verb)(common.generated(6).sample(100, seed=0), method="exact")  # load the kernels
+    getattr(bp, verb)(
+        common.generated(6).sample(100, seed=0), method="exact", prior=bp.BDeu(1)
+    )  # load the kernels
     frame = common.generated(size).sample(rows, seed=0)
     if independent:
         rng = np.random.default_rng(0)
@@ -23,7 +25,7 @@ def measure(size, rows, verb, independent):
     estimate = exact.cost if verb == "learn" else exact.optimum_cost
     cost = estimate(bp.BDeu().score(cases), DagPrior.free(size))
     began = time.process_time()
-    _, seconds = common.timed(getattr(bp, verb), cases, method="exact")
+    _, seconds = common.timed(getattr(bp, verb), cases, method="exact", prior=bp.BDeu(1))
     return {
         "variables": size,
         "cases": rows,

@@ -6,15 +6,18 @@ import warnings
 
 import common
 import numpy as np
+import pandas as pd
 
 import bnpost as bp
 
+TABLES = bp.BDeu(1)
 
-def sampled(frame, seed):
+
+def sampled(frame, seed, prior=TABLES):
     """Return the posterior at default settings, its seconds, and whether it warned."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", bp.BnpostWarning)
-        post, seconds = common.timed(bp.learn, frame, method="mcmc", seed=seed)
+        post, seconds = common.timed(bp.learn, frame, method="mcmc", seed=seed, prior=prior)
     return post, seconds, any(each.category is bp.BnpostWarning for each in caught)
 
 
@@ -42,9 +45,27 @@ def against_exact(options):
             "network": name,
             "variables": size,
             "cases": cases,
-            "largest error": f"{gap(post, bp.learn(frame, method='exact', prior=bp.BDeu(1))):.3f}",
+            "largest error": f"{gap(post, bp.learn(frame, method='exact', prior=TABLES)):.3f}",
             "warned": warned,
             "seconds": f"{seconds:.0f}",
+        }
+
+
+def regressions(options):
+    """Hold the sampler to the exact sum over full fits, on seven columns of some files."""
+    for name, cases in itertools.product(options.names, options.cases or [400]):
+        frame = pd.read_csv(name, sep="\t" if name.endswith(".tsv") else ",").dropna()
+        frame = frame.sample(min(cases, len(frame)), random_state=options.seed).iloc[:, -7:]
+        post, _, warned = sampled(frame, options.seed, bp.Regression())
+        exact = bp.learn(frame, method="exact")
+        links = post.adjacency_probabilities() - exact.adjacency_probabilities()
+        yield {
+            "table": name.rpartition("/")[2],
+            "cases": len(frame),
+            "quick score": any("quick" in each for each in post.notes),
+            "largest error of an edge": f"{gap(post, exact):.3f}",
+            "of a link": f"{links.abs().max(axis=None):.3f}",
+            "warned": warned,
         }
 
 
@@ -67,10 +88,10 @@ def between_seeds(options):
 
 
 def main():
-    studies = {"exact": against_exact, "seeds": between_seeds}
+    studies = {"exact": against_exact, "seeds": between_seeds, "regression": regressions}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=studies)
-    parser.add_argument("names", nargs="+", help="networks in the folder, or such as random50")
+    parser.add_argument("names", nargs="+", help="networks in the folder, random50, or tables")
     parser.add_argument("--networks", help="a folder of BIF files")
     parser.add_argument("--cases", type=int, nargs="+")
     parser.add_argument("--seed", type=int, default=0)

@@ -40,7 +40,7 @@ def main():
         frame.to_parquet(first := Path(folder, "0.parquet"))
         for copy in range(1, options.files):
             shutil.copy(first, Path(folder, f"{copy}.parquet"))
-        post, seconds = common.timed(bp.fit, net.structure, folder)
+        post, seconds = common.timed(bp.fit, net.structure, folder, prior=bp.BDeu(1))
         memory = max(client.run(common.peak_memory).values())
 
     one = bp.fit(net.structure, frame, prior=bp.BDeu(1))

@@ -24,7 +24,7 @@ def load_bnpost(path, threads, **options):
 
     def search():
         with joblib.parallel_config(n_jobs=threads):
-            return bp.search(frame, **options).edges
+            return bp.search(frame, prior=bp.BDeu(1), **options).edges
 
     return search
 

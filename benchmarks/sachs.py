@@ -32,7 +32,7 @@ def main():
     summary, edges = [], {}
     for label, cases in readings.items():
         best = bp.search(cases, method="exact", prior=bp.BDeu(1))
-        post, seconds = common.timed(bp.learn, cases, method="exact")
+        post, seconds = common.timed(bp.learn, cases, method="exact", prior=bp.BDeu(1))
         edges[label] = post.edge_probabilities()
         summary.append(
             {

@@ -18,7 +18,7 @@ def measure(width, rows, seed):
     net = common.generated(width, seed)
     frame = net.sample(rows, seed=seed)
     cases, reading = common.timed(bp.read_cases, frame)
-    found, searching = common.timed(bp.search, cases, seed=seed)
+    found, searching = common.timed(bp.search, cases, prior=bp.BDeu(1), seed=seed)
     memory = common.peak_memory()
     gain = bp.log_evidence(found, cases, prior=bp.BDeu(1)) - bp.log_evidence(
         net.structure, cases, prior=bp.BDeu(1)
