@@ -205,3 +205,11 @@ def test_the_joint_level_of_discrete_parents_has_an_effect_of_its_own():
 def test_refusals(make, message):
     with pytest.raises(bp.BnpostError, match=message):
         bp.learn(make(), prior=PRIOR)
+
+
+@pytest.mark.slow
+def test_a_links_strength_among_many_rows_is_the_partial_correlation():
+    x, noise, more = np.random.default_rng(0).standard_normal((3, 15_000))
+    frame = pd.DataFrame({"x": x, "y": 0.75 * x + noise, "z": more}).sort_values("y")
+    edges = bp.fit([("x", "y"), ("z", "y")], frame).edges().set_index("parent")
+    assert edges["strength"].to_dict() == pytest.approx({"x": 0.6, "z": 0}, abs=0.04)

@@ -24,6 +24,7 @@ METHODS = ("auto", "exact", "mcmc", "selective")
 
 
 _KEPT, _FEWEST_RANKED = 500, 10
+_DEAR = 5  # times the budget: what the first few structures after the best may cost
 
 
 def weigh_structures(setup: Settings, space: DagPrior, scorer: Score) -> Learned:
@@ -57,10 +58,11 @@ def weigh_structures(setup: Settings, space: DagPrior, scorer: Score) -> Learned
 
 def _affordable(scorer: Score, dags: Sequence[Dag]) -> tuple[Dag, ...]:
     """Score the first few structures, and as many more as the budget allows."""
-    families, spent, count = set[Family](), 0.0, 0
+    families, spent, count, most = set[Family](), 0.0, 0, np.inf
     for dag in dags:
         spent += sum(map(scorer.seconds, sorted({*enumerate(dag.parents)} - families)))
-        if spent > budgets.RESCORING and count >= _FEWEST_RANKED:
+        most = min(most, spent + _DEAR * budgets.RESCORING)
+        if (spent > budgets.RESCORING and count >= _FEWEST_RANKED) or (spent > most and count > 1):
             break
         families, count = families | {*enumerate(dag.parents)}, count + 1
     scorer.families(sorted(families))

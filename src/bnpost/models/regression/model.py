@@ -33,6 +33,8 @@ from bnpost.models.sampled.model import SampledModel
 from bnpost.render.page import Simulator
 from bnpost.structure.knowledge import dag_prior
 
+_MEASURED = 6000  # rows
+
 
 @dataclass(frozen=True, eq=False)
 class RegressionModel(SampledModel):
@@ -151,6 +153,15 @@ class RegressionModel(SampledModel):
         if isinstance(final := self.final(target), Continuous) and final.tilt:
             final = replace(final, tilt=final.tilt.mapped(Predictor.averaged))
         return final.given(at).pooled()
+
+    def measuring(self) -> SampledModels:
+        """Take a random part of many rows, since every link needs two fits."""
+        observed = self.models.observed
+        if len(observed.weights) <= 2 * _MEASURED or observed.groups:
+            return self.models
+        every = observed.rows(None, range(len(observed.values))).version(0)
+        kept = np.random.default_rng([self.seed, 16]).permutation(len(every.rows))[:_MEASURED]
+        return self.models.using(observed.part(every.part(np.sort(kept))))
 
     def bearing(self, scope: Scope, rows: Sequence[Evidence]) -> set[int]:
         """Leave out the findings that every allowed graph d-separates from a scope."""

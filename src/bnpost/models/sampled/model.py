@@ -313,10 +313,14 @@ class SampledModel(LearnedModel):
         codes = [self.support(v).codes(at.values[v][:, 0]) for v in range(len(self.domain))]
         return list(np.stack(codes, axis=1).astype(np.int16))
 
+    def measuring(self) -> SampledModels:
+        """Return the models in which links are measured."""
+        return self.models
+
     def strengths(self, edges: Sequence[tuple[int, int]]) -> list[tuple[float, int]]:
         """Measure each link in the most probable family that has it."""
         mixture = self.state.learned.mixture
-        places, models = most_probable_families(mixture), self.models
+        places, models = most_probable_families(mixture), self.measuring()
 
         def measure(parent: int, child: int) -> tuple[float, int]:
             place = places.get((parent, child))
