@@ -43,6 +43,7 @@ def row(table, tool, seconds, edges, logs):
 
 def compared(name, options):
     table = pd.read_csv(options.data / name, sep="\t" if name.endswith(".tsv") else ",")
+    table = table.sample(min(len(table), 6000), random_state=0)
     held = np.random.default_rng(0).random(len(table)) < 0.25
     found, seconds = common.timed(bp.search, train := table[~held])
     logs = bp.fit(found, train).log_probability(table[held]).to_numpy()

@@ -33,7 +33,7 @@ _VARIABLES = 10  # With more than this to sample, a draw gets fewer samples.
 _FEWEST_SAMPLES = 32
 _CASES = 2000  # More cases than this give narrower intervals, which need more samples.
 _USUAL = 100_000  # samples that are asked for
-_WORK = 40  # values that one question may draw, for each of those
+_WORK = 30  # values that one question may draw, for each of those
 _TALLIED, _WIDE = 5, 40  # times the usual samples; and fewer with more variables than this
 _CANDIDATES = 6  # for the most probable explanation
 
@@ -126,7 +126,7 @@ class Weighting:
         else:
             # Each answer shows how many samples the question needs. A rough one shows too few.
             answers, used, effort = answered(fewest, fewest), fewest, self.effort.samples
-            most = _WORK * effort / (len(self.drawn.dags) * self.drawn.draws * max(steps, 4))
+            most = _WORK * effort / (len(self.drawn.dags) * self.drawn.draws * max(steps, 2 * _VARIABLES))
             while True:
                 wanted = used * max(each.noise for each in answers) * effort / _USUAL
                 if (more := 4 * math.ceil(min(wanted, max(most, count)) / 4)) < 1.4 * used:
