@@ -20,7 +20,7 @@ from bnpost.models.draws import DRAWS_PER_GRAPH, GRAPHS, Drawn, Lazy, drawn_grap
 from bnpost.models.local import Conditional
 from bnpost.models.protocol import PosteriorState
 from bnpost.models.regression import grouping
-from bnpost.models.regression.conditional import Categorical, Continuous
+from bnpost.models.regression.conditional import Categorical, Continuous, Predictor
 from bnpost.models.regression.design import Plan
 from bnpost.models.regression.local import RegressionModels
 from bnpost.models.regression.terms import Purpose
@@ -44,14 +44,17 @@ _SHAPE = 1.4  # the further factor for a number's shape
 _SCALES = 1.07
 
 
-def _with_model_error(found: Categorical | Continuous, cases: float) -> Categorical | Continuous:
-    """Widen the doubt about the probabilities of states, and about the shape of a number."""
-    times = (np.clip(cases, *_GROWING) / _GROWING[0]) ** _GROWTH
+def _widened(
+    found: Categorical | Continuous, times: float, growing: bool, models: RegressionModels
+) -> Categorical | Continuous:
+    """Widen the doubt about links. If it is `growing`, more so for states and a number's shape."""
+    more = (np.clip(models.columns.cases, *_GROWING) / _GROWING[0]) ** (_GROWTH * growing)
+    widen = partial(Predictor.widened, cases=models.typical)
     if isinstance(found, Categorical):
-        return found.mapped(lambda each: each.widened(times))
-    return replace(
-        found, tilt=found.tilt and found.tilt.mapped(lambda x: x.widened(_SHAPE * times))
-    )
+        return found.mapped(partial(widen, times=times * more))
+    shape = partial(widen, times=times * more * _SHAPE**growing)
+    rest = replace(found, tilt=None).mapped(partial(widen, times=times))
+    return replace(rest, tilt=found.tilt and found.tilt.mapped(shape))
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,9 +98,9 @@ class Planner:
                 plan.purpose == "target" and isinstance(found, Categorical) and len(plan.strong) > 1
             )
             times = _ALLOWANCE if rough and not series and not stated else _SCALES
-            found = found.mapped(lambda each: each.widened(times))
-            if times == _ALLOWANCE and plan.purpose == "network":
-                found = _with_model_error(found, models.columns.cases)
+            found = _widened(
+                found, times, times == _ALLOWANCE and plan.purpose == "network", models
+            )
             if groups and plan.purpose == "cause":
                 return found.mapped(partial(grouping.resampled, groups, rng))
             return found
