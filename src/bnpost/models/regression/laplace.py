@@ -559,24 +559,25 @@ def fit_states(
     mode, step = normal.mode, np.zeros(normal.mode.shape)
     evidence, last, gain, passes, rounds, lost = 0.0, -1e300, 0.0, 0, 0, False
     strides, travelled = np.zeros(len(logs)), 1e9
+    wary = False  # Once a step has overshot, the next are tried before their information is summed.
     _set_precision(normal, scales, logs)
     while passes < _MOST_STEPS or (lost and passes < 2 * _MOST_STEPS):
         # The information hardly changes over a small part of the posterior's own width.
         stale = travelled**2 > 0.3 + mode.size * _STALE
-        likelihood = _states_pass(problem, cells, psi, offset, normal, every * (stale and not lost))
+        likelihood = _states_pass(problem, cells, psi, offset, normal, every * (stale and not wary))
         height, passes = likelihood, passes + 1
         for b in range(len(mode)):
             for i in range(mode.shape[1]):
                 height -= normal.precision[b, i] * mode[b, i] ** 2 / 2
-        was_lost, lost = lost, height < last - _TOLERANCE
+        lost = height < last - _TOLERANCE
         if lost:
-            travelled = 1e9
+            travelled, wary = 1e9, True
             for b in range(len(mode)):
                 for i in range(mode.shape[1]):
                     step[b, i] *= 0.35
                     mode[b, i] -= step[b, i] * (0.65 / 0.35)
             continue
-        if was_lost:
+        if wary and stale:
             _states_pass(problem, cells, psi, offset, normal, every)
         moved, travelled = 1.0, 0.0 if stale else travelled
         for turn in range(3):
