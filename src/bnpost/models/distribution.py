@@ -31,8 +31,6 @@ class Distribution:
     draws: Floats  # [knot, draw, ...]
     # The standard error that sampling leaves in each state's probability, indexed [state, ...].
     error: Floats | None = field(default=None, kw_only=True)
-    # The variance that sampling gave its draws, as a multiple of what does no harm.
-    noise: float = field(default=0.0, kw_only=True)
     # If other questions have other draws: what gives it again, under draws that they all share.
     paired: "Callable[[], Distribution] | None" = field(default=None, kw_only=True)
 

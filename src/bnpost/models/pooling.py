@@ -25,8 +25,6 @@ from bnpost.models.distribution import Distribution, bounds
 from bnpost.models.local import Local, Steps
 
 _BISECTIONS = 32
-# The variance that sampling may give a draw is a share of the posterior's, within these limits.
-_TOLERATED, _LEAST, _MOST = 0.5, 0.002**2, 0.04**2
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,15 +89,10 @@ class Pool:
         by_graph = gaps.reshape(len(gaps), len(self.parts), -1, self.rows).mean(axis=2)
         error = np.sqrt((by_graph**2).mean(axis=1) / len(self.parts))
         shares = support, probability, draws / draws.sum(axis=0)
-        # The doubt is the model's own, so that the work does not hang on the draws asked for.
-        values = values if support.continuous else np.tensordot(support.bands.T, values, 1)
-        chance = (gaps**2).mean(axis=1)
-        doubt = np.maximum(values.var(axis=1) - chance, chance / 20)
-        noise = float((chance / np.clip(_TOLERATED * doubt, _LEAST, _MOST)).max())
         return (
-            Pooled(*shares, self, error=error, noise=noise)
+            Pooled(*shares, self, error=error)
             if support.continuous
-            else Distribution(*shares, error=error, noise=noise)
+            else Distribution(*shares, error=error)
         )
 
     def blurred(self, probability: Floats, draws: Floats) -> Floats:

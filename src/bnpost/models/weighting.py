@@ -32,8 +32,7 @@ _SAMPLES = 1 / 1000  # in each draw, of those that the user asks for
 _VARIABLES = 10  # With more than this to sample, a draw gets fewer samples.
 _FEWEST_SAMPLES = 32
 _CASES = 2000  # More cases than this give narrower intervals, which need more samples.
-_USUAL = 100_000  # samples that are asked for
-_WORK = 30  # values that one question may draw, for each of those
+_ALONE = 4  # times the usual samples, for a single row
 _TALLIED, _WIDE = 5, 40  # times the usual samples; and fewer with more variables than this
 _CANDIDATES = 6  # for the most probable explanation
 
@@ -124,14 +123,10 @@ class Weighting:
         elif given.rows > 1:
             answers = answered(max(count // 4 * 2, fewest), count)
         else:
-            # Each answer shows how many samples the question needs. A rough one shows too few.
-            answers, used, effort = answered(fewest, fewest), fewest, self.effort.samples
-            most = _WORK * effort / (len(self.drawn.dags) * self.drawn.draws * max(steps, 2 * _VARIABLES))
-            while True:
-                wanted = used * max(each.noise for each in answers) * effort / _USUAL
-                if (more := 4 * math.ceil(min(wanted, max(most, count)) / 4)) < 1.4 * used:
-                    break
-                answers, used = answered(more, max(more // 2, fewest)), more
+            # A pass over the networks costs much the same for a few samples as for a few hundred.
+            each = self.effort.samples * _SAMPLES * _ALONE / max(steps / (2 * _VARIABLES), 1)
+            count = 4 * math.ceil(max(each, count) / 4)
+            answers = answered(count, max(count // 2, fewest))
         return answers, tuple(dict.fromkeys(note for each in answers for note in roughness(each)))
 
     def _tallied(self, scopes: Sequence[Scope], given: Placed) -> list[list[Part]]:

@@ -309,5 +309,8 @@ class Clock:
 
 def level_of(levels: Floats, values: Floats) -> Ints:
     """Return each value's place among the levels, or their number if it is none of them."""
-    places = levels.searchsorted(values)
+    if len(levels) <= FEW_LABELS:  # Bisection spends its time on branches that cannot be foreseen.
+        places = np.less.outer(levels, values).sum(axis=0, dtype=np.int8).astype(np.int64)
+    else:
+        places = levels.searchsorted(values)
     return np.where(levels.take(places, mode="clip") == values, places, len(levels))

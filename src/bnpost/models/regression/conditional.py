@@ -11,7 +11,7 @@ import numpy as np
 
 from bnpost.core.arrays import Floats, Ints
 from bnpost.models.local import Inputs, Shares
-from bnpost.models.regression.basis import Basis, Singles, level_of
+from bnpost.models.regression.basis import FEW_LABELS, Basis, Singles, level_of
 from bnpost.models.regression.noise import Noise, Spread
 from bnpost.models.regression.response import Measure, States
 
@@ -44,6 +44,13 @@ class Surface:
         return np.asarray(found.reshape(-1, *inputs.shape[1:]))
 
 
+def _places(inputs: Inputs, v: int, levels: Floats) -> Ints:
+    """Return each value's place among some levels, and keep it for the next model."""
+    if (key := levels.tobytes()) not in (kept := inputs.derived[v]):
+        kept[key] = level_of(levels, inputs.values[v])
+    return cast(Ints, kept[key])
+
+
 class Source(NamedTuple):
     """The first functions of one variable."""
 
@@ -55,9 +62,13 @@ class Source(NamedTuple):
         """Return them along a new first axis. They are kept for the next model that wants them."""
         kept = inputs.derived[self.variable]
         if len(found := kept.get(self.basis, ())) < self.size:
-            found = kept[self.basis] = self.basis.at(
-                inputs.values[self.variable], max(self.size, self.basis.sizes[1])
-            )
+            values, levels = inputs.values[self.variable], self.basis.levels
+            size = max(self.size, self.basis.sizes[1])
+            few = 2 < len(levels) <= FEW_LABELS < values.size // 16
+            if few and (places := _places(inputs, self.variable, levels)).max() < len(levels):
+                found = kept[self.basis] = self.basis.at(levels, size).take(places, axis=1)
+            else:
+                found = kept[self.basis] = self.basis.at(values, size)
         return cast(Singles, found[: self.size])
 
 
@@ -103,7 +114,7 @@ class Features:
         """Number the factor's joint levels. The last number is for any value that is no level."""
         cells, size, strange = np.zeros((1, 1, 1), np.int64), 1, np.zeros((1, 1, 1), bool)
         for v, levels in zip(self.factor, self.levels, strict=True):
-            places = level_of(levels, at.values[v])
+            places = _places(at, v, levels)
             cells, size, strange = (
                 cells * len(levels) + places,
                 size * len(levels),
