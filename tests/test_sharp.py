@@ -58,3 +58,15 @@ def test_rows_with_different_blanks_keep_their_samples_and_their_density():
     assert (found.effective() > 0.2).all()
     expected = norm.logpdf((np.array([100, 120]) - (A + B).mean()) / (A + B).std())
     assert found.log_evidence().mean(axis=0)[:2] == pytest.approx(expected, abs=0.25)
+
+
+def test_a_ratio_of_near_copies_has_about_the_doubt_of_its_own_mean():
+    rng = np.random.default_rng(0)
+    width = rng.lognormal(1.7, 0.2, 3000)
+    height = width * rng.normal(0.62, 0.02, 3000)
+    ratio = 100 * height / width + rng.normal(0, 0.3, 3000)
+    frame = pd.DataFrame({"width": width, "height": height, "ratio": ratio})
+    edges = [("width", "height"), ("width", "ratio"), ("height", "ratio")]
+    mean, error = bp.fit(edges, frame).query("ratio").mean, frame["ratio"].sem()
+    assert mean.lower < ratio.mean() < mean.upper
+    assert mean.upper - mean.lower < 4 * (4 * error)

@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import NamedTuple, cast
 
 import numpy as np
-from scipy.special import logsumexp, ndtr, ndtri
+from scipy.special import ndtr, ndtri
 
 from bnpost.core.arrays import Bools, Floats, Ints
 from bnpost.core.evidence import Evidence, Finding
@@ -157,27 +157,31 @@ class Samples(NamedTuple):
     at: Inputs
     log_weights: Floats
 
+    def _scaled(self) -> tuple[Floats, Floats]:
+        """Return weights that sum to 1, and the log of their mean before that."""
+        top = np.maximum(self.log_weights.max(-1, keepdims=True), -1e300)
+        weights = np.exp(np.maximum(self.log_weights - top, -700))
+        totals = weights.sum(-1, keepdims=True)
+        logs = np.where(top > -1e300, top + np.log(totals / weights.shape[-1]), -np.inf)
+        return weights / totals, logs
+
     def weights(self) -> Floats:
         """Return weights that sum to 1 in each draw and row."""
-        weights = np.exp(
-            np.maximum(
-                self.log_weights - np.maximum(self.log_weights.max(-1, keepdims=True), -1e300), -700
-            )
-        )
-        return np.asarray(weights / weights.sum(-1, keepdims=True))
+        return self._scaled()[0]
 
     def pooled_weights(self) -> Floats:
         """Scale the draws' weights together, which spares the bias of a ratio of small sums.
 
         A draw under which the findings are far likelier than under the rest is held back.
         """
-        own = np.maximum(self.log_evidence()[..., np.newaxis], -1e300)
+        weights, own = self._scaled()
+        own = np.maximum(own, -1e300)
         totals = np.exp((own - np.median(own, axis=0)).clip(-3, 1.5))
-        return np.asarray(self.weights() * totals / totals.mean(axis=0))
+        return np.asarray(weights * (totals / totals.mean(axis=0)))
 
     def log_evidence(self) -> Floats:
         """Return the log probability of the findings in each draw and row, if all were weighed."""
-        return np.asarray(logsumexp(self.log_weights, axis=-1) - np.log(self.log_weights.shape[-1]))
+        return self._scaled()[1][..., 0]
 
     def effective(self) -> Floats:
         """Return each row's effective number of samples, as a share of them."""

@@ -203,8 +203,11 @@ def posterior(scorer: Score, setup: Settings, space: DagPrior, rough: bool = Fal
         ),
         Note(
             f"The chains chose among {len(candidates):,} candidate parent sets, picked from the "
-            "data and widened by the neighbours of those in use. No variable spent more than "
-            f"{unwidened:.1%} of its time on sets that had not been widened.",
+            "data and widened by the neighbours of those in use.",
+            ""
+            if _UNCOVERED in warnings
+            else f" No variable spent more than {unwidened:.1%} of its time on sets that had not "
+            "been widened.",
             " The budget of work ended the widening." if warmed.cut_short else "",
         ),
         *row_limit_notes(candidates.local, mixture),
