@@ -10,7 +10,7 @@ Coefficients have the axes (draw, block, place), as in `laplace.Normal`.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -24,10 +24,22 @@ if TYPE_CHECKING:
 _MOST_NUMBERS = 2**23  # in all the draws of one model, past which draws repeat
 _CHUNK = 2**21  # features × rows at once
 _MOVES, _LEAPS = 5, 3
-_CENTRING = 24  # draws
+_PROJECTIONS, _HALVINGS = 30, 20
 
 # Given the predictors: the log likelihood, and its derivatives by them.
 Likelihood = Callable[[Singles], tuple[Floats, Floats]]
+Misfit = Callable[[Floats], tuple[Floats, Floats]]
+
+
+class Allowance(NamedTuple):
+    """What the doubt about links is multiplied by."""
+
+    number: float = 1.0  # in a number's mean, spread and heaps
+    states: float = 1.0
+    shape: float = 1.0  # in the tilt of a number's bands
+
+
+EXACT = Allowance()
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +84,23 @@ class Coefficients:
         )
         plain = (gradients[..., :size] - rest @ normal.coupling) @ normal.root.mT
         return np.concatenate([plain, rest], axis=2).swapaxes(0, 1)
+
+    def widened(self, gaps: Floats, times: float) -> Floats:
+        """Widen deviations about their mean, but keep what each says of the cases on average.
+
+        So the constants make up for the other terms, which need not be centred.
+        """
+        if times == 1 or not gaps.size:
+            return gaps
+        lower, widths, found = np.tril(self.normal.information), self.problem.widths, gaps.copy()
+        size, starts = lower.shape[1], (widths.cumsum() - widths)[widths > 0]
+        constants = starts[starts < size]
+        rows = (lower + np.tril(lower, -1).mT)[:, constants]
+        moves = (times - 1) * (gaps - gaps.mean(axis=0))[..., :size]
+        pulls = np.linalg.pinv(rows[..., constants], hermitian=True) @ rows
+        moves[..., constants] -= np.einsum("bcp,dbp->dbc", pulls, moves)
+        found[..., :size] += moves
+        return found
 
     def split(self, draws: Any) -> tuple[Any, Any]:
         """Return the terms' coefficients, and the effects indexed [draw, level, predictor]."""
@@ -125,11 +154,13 @@ class Coefficients:
         rng: np.random.Generator,
     ) -> Floats:
         """Move standard normals to draws of the true posterior, in the same units."""
-        rows = self.rows()
+        rows, normal = self.rows(), self.normal
 
         def excess(z: Floats) -> tuple[Floats, Floats]:
             """Return what the negative log posterior has beyond the normal's, and its gradient."""
-            height, slope = self._energy(rows, likelihood, z)
+            logs, misses = likelihood(rows.forward(theta := normal.mode + self.coloured(z)))
+            height = (normal.precision * theta**2).sum(axis=(1, 2)) / 2 - logs
+            slope = self.whitened(normal.precision * theta - rows.backward(misses))
             return height - (z**2).sum(axis=(1, 2)) / 2, slope - z
 
         z, usual = scores / 2, np.pi / 2 / _LEAPS
@@ -154,29 +185,40 @@ class Coefficients:
             usual *= min(0.4 + 0.8 * taken.mean(), 1.0)
         return z
 
-    def centre(self, likelihood: Likelihood, rng: np.random.Generator) -> Floats:
-        """Find the shift of the standard normals under which the mean gradient vanishes.
+    def settled(self, gaps: Floats, limits: Floats, misfit: Misfit) -> Floats:
+        """Bring deviations back to where the cases allow them, and centre them.
 
-        That is the mean of the best normal approximation (Opper and Archambeau, 2009).
+        `misfit` gives what each costs in log likelihood, and that cost's gradient. One that costs
+        more than its limit takes Polyak's (1969) steps, which leave the harmless directions alone.
+        Then all are shifted until their mean gradient vanishes, as it does under the best normal
+        approximation (Opper and Archambeau, 2009).
         """
-        rows, z = self.rows(), self.normals(_CENTRING, rng)
-        shift, move, last = np.zeros(z.shape[1:]), np.zeros(z.shape[1:]), np.inf
+        gaps, (costs, slopes) = gaps.copy(), misfit(gaps)
+        for turn in range(_PROJECTIONS + _HALVINGS):
+            if not (far := costs > limits).any():
+                break
+            if turn < _PROJECTIONS:
+                ways = self.whitened(slopes[far])
+                steps = 1.5 * (costs - limits / 2)[far] / ((ways**2).sum(axis=(1, 2)) + 1e-300)
+                gaps[far] -= self.coloured(steps.reshape(-1, 1, 1) * ways)
+            else:
+                gaps[far] *= 0.7
+            costs[far], slopes[far] = misfit(gaps[far])
+        precision, reach = self.normal.precision, 1.0
         for _ in range(_MOVES):
-            height, slope = self._energy(rows, likelihood, z + shift + move)
-            if height.mean() > last:
-                move /= 3
+            move = -reach * self.whitened((slopes + precision * gaps).mean(axis=0, keepdims=True))
+            moved = gaps + self.coloured(move)
+            if (move**2).sum() < 0.3 and not turn:
+                return moved
+            tried = misfit(moved)
+            gain = (costs - tried[0]).sum() + (precision * (gaps**2 - moved**2)).sum() / 2
+            if gain < 0:
+                reach /= 3
                 continue
-            shift, move, last = shift + move, -slope.mean(axis=0), height.mean()
-            if (move**2).sum() < 0.3 + move.size / 100:
-                return np.asarray(shift + move)
-        return shift
-
-    def _energy(self, rows: "Rows", likelihood: Likelihood, z: Floats) -> tuple[Floats, Floats]:
-        """Return the negative log posterior at some standard normals, and its gradient."""
-        normal = self.normal
-        logs, misses = likelihood(rows.forward(theta := normal.mode + self.coloured(z)))
-        height = (normal.precision * theta**2).sum(axis=(1, 2)) / 2 - logs
-        return height, self.whitened(normal.precision * theta - rows.backward(misses))
+            gaps, (costs, slopes) = moved, tried
+            if gain < len(gaps) * (0.15 + move.size / 200):
+                break
+        return gaps
 
 
 @dataclass(frozen=True, eq=False)

@@ -159,17 +159,6 @@ class Predictor:
         terms, effects = (each[self.picks].mean(0) for each in (self.coefficients, self.effects))
         return Predictor(self.features, terms[None], effects[None], np.zeros(1, np.int64))
 
-    def widened(self, times: float, cases: Inputs) -> "Predictor":
-        """Move the draws further from their mean, but keep each one's average over some cases.
-
-        The constants make up for the other terms, which need not be centred.
-        """
-        features, held = replace(self.features, factor=(), levels=()), self.coefficients
-        moves, used = np.float32(times - 1) * (held - held.mean(axis=0)), features.widths > 0
-        shifts = Predictor(features, moves, self.effects, np.arange(len(held)))(cases)
-        moves[:, (features.widths.cumsum() - features.widths)[used]] -= shifts.mean((2, 3))[:, used]
-        return replace(self, coefficients=held + moves)
-
     def _apart(self, parts: list[Singles], shape: tuple[int, ...]) -> Singles:
         """Sum the terms where each draw has inputs of its own."""
         from bnpost.models.regression import kernels

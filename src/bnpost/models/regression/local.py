@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 
 _CLEARLY = 0.95
 _TILTING = 4  # inputs
-_TYPICAL = 512  # cases
 _PREDICTORS, _WEAK_PREDICTORS = 6, 20  # of a variable's missing cells
 
 
@@ -234,14 +233,6 @@ class RegressionModels:
         return specified(
             self.finished(plan), [each.variable.name for each in self.observed.supports], plan.child
         )
-
-    @cached_property
-    def typical(self) -> Inputs:
-        """A few of the cases, chosen by their weights."""
-        values, marks = self.observed.values, (np.arange(_TYPICAL) + 0.5) / _TYPICAL
-        rows, weights, *_ = self.observed.rows(None, range(len(values)))
-        chosen = rows[weights.cumsum().searchsorted(marks * weights.sum())] if len(rows) else rows
-        return Inputs({v: each[chosen].reshape(1, 1, -1) for v, each in enumerate(values)})
 
     @cached_property
     def _inputs(self) -> Inputs:

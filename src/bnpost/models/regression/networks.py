@@ -20,7 +20,7 @@ from bnpost.models.draws import DRAWS_PER_GRAPH, GRAPHS, Drawn, Lazy, drawn_grap
 from bnpost.models.local import Conditional
 from bnpost.models.protocol import PosteriorState
 from bnpost.models.regression import grouping
-from bnpost.models.regression.conditional import Categorical, Continuous, Predictor
+from bnpost.models.regression.coefficients import Allowance
 from bnpost.models.regression.design import Plan
 from bnpost.models.regression.local import RegressionModels
 from bnpost.models.regression.terms import Purpose
@@ -42,19 +42,6 @@ _GROWING, _GROWTH = (500, 10_000), 0.13
 _SHAPE = 1.4  # the further factor for a number's shape
 # And in every other model, since its scales are taken as known. `benchmarks/relations.py` sets it.
 _SCALES = 1.07
-
-
-def _widened(
-    found: Categorical | Continuous, times: float, growing: bool, models: RegressionModels
-) -> Categorical | Continuous:
-    """Widen the doubt about links. If it is `growing`, more so for states and a number's shape."""
-    more = (np.clip(models.columns.cases, *_GROWING) / _GROWING[0]) ** (_GROWTH * growing)
-    widen = partial(Predictor.widened, cases=models.typical)
-    if isinstance(found, Categorical):
-        return found.mapped(partial(widen, times=times * more))
-    shape = partial(widen, times=times * more * _SHAPE**growing)
-    rest = replace(found, tilt=None).mapped(partial(widen, times=times))
-    return replace(rest, tilt=found.tilt and found.tilt.mapped(shape))
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,16 +78,9 @@ class Planner:
         mixed = models.using(replace(models.observed, groups=groups)) if groups else models
 
         def draw(plan: Plan, versions: Ints, rng: np.random.Generator) -> Conditional:
-            found = (
-                (mixed if plan.purpose == "cause" else models).finished(plan).draws(versions, rng)
-            )
-            rough = plan.purpose == "network" or (
-                plan.purpose == "target" and isinstance(found, Categorical) and len(plan.strong) > 1
-            )
-            times = _ALLOWANCE if rough and not series and not stated else _SCALES
-            found = _widened(
-                found, times, times == _ALLOWANCE and plan.purpose == "network", models
-            )
+            fit = (mixed if plan.purpose == "cause" else models).finished(plan)
+            usual = Allowance(_SCALES, _SCALES, _SCALES)
+            found = fit.draws(versions, rng, usual if series or stated else self._allowance(plan))
             if groups and plan.purpose == "cause":
                 return found.mapped(partial(grouping.resampled, groups, rng))
             return found
@@ -141,6 +121,15 @@ class Planner:
             groups.variable if groups else None,
             Lazy(partial(final, grouped=True)) if stated else None,
         )
+
+    def _allowance(self, plan: Plan) -> Allowance:
+        """Say by how much a model's doubt is widened."""
+        columns = self.models.columns
+        if plan.purpose == "network":
+            more = _ALLOWANCE * float(np.clip(columns.cases, *_GROWING) / _GROWING[0]) ** _GROWTH
+            return Allowance(_ALLOWANCE, more, _SHAPE * more)
+        several = plan.purpose == "target" and len(plan.strong) > 1
+        return Allowance(_SCALES, _ALLOWANCE if several else _SCALES, _SCALES)
 
     def final(self, v: int) -> Plan | None:
         """Plan a variable's model given the rest, unless experiments leave too few rows."""

@@ -18,7 +18,7 @@ from bnpost.core.arrays import Floats, Ints
 from bnpost.models.local import Inputs, Sample
 from bnpost.models.regression import laplace, sandwich
 from bnpost.models.regression.basis import Clock, Singles
-from bnpost.models.regression.coefficients import Coefficients
+from bnpost.models.regression.coefficients import EXACT, Allowance, Coefficients
 from bnpost.models.regression.conditional import Categorical, Continuous, Features, Predictor
 from bnpost.models.regression.design import Design
 from bnpost.models.regression.noise import Noise
@@ -206,7 +206,13 @@ class NumberFit:
         squares = weights @ (gaps - np.average(gaps, weights=weights)) ** 2
         return float(squares * (2 * weights.sum() - self.freedom) / self.freedom)
 
-    def draws(self, versions: Ints, rng: np.random.Generator, shaped: bool = True) -> Continuous:
+    def draws(
+        self,
+        versions: Ints,
+        rng: np.random.Generator,
+        allowance: Allowance = EXACT,
+        shaped: bool = True,
+    ) -> Continuous:
         """Draw the mean, the spread and the shape of the noise. The fit has been reweighted."""
         source, spread, residuals = self.ordinary or self, self.spread, self.residuals()
         mean = source.mean
@@ -244,13 +250,14 @@ class NumberFit:
         if self.roots:
             scores, ratios = self._rooted(scores, ratios, rng)
         hurdle, tilt = (
-            each.draws(versions, rng) if each else None for each in (self.hurdle, self.tilt)
+            each.draws(versions, rng, Allowance(states=times)) if each else None
+            for each, times in ((self.hurdle, allowance.number), (self.tilt, allowance.shape))
         )
-        drawn = (
-            mean.normal.mode + mean.coloured(scores),
-            spread.normal.mode + spread.coloured(tilts),
+        means, spreads = (
+            each.normal.mode + each.widened(each.coloured(own), allowance.number)
+            for each, own in ((mean, scores), (spread, tilts))
         )
-        return replace(self.assembled(*drawn, ratios, noise, hurdle), tilt=tilt)
+        return replace(self.assembled(means, spreads, ratios, noise, hurdle), tilt=tilt)
 
     def _noise(self, count: int, rng: np.random.Generator) -> tuple[Noise, float]:
         """Draw shapes of the noise. Also return its kurtosis."""

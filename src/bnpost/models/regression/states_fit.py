@@ -11,7 +11,7 @@ from bnpost.core.arrays import Floats, Ints
 from bnpost.models.local import Inputs, Sample
 from bnpost.models.regression import kernels, laplace, sandwich
 from bnpost.models.regression.basis import Singles
-from bnpost.models.regression.coefficients import Coefficients
+from bnpost.models.regression.coefficients import EXACT, Allowance, Coefficients, Misfit
 from bnpost.models.regression.conditional import Categorical, Features, Predictor
 from bnpost.models.regression.design import Design
 from bnpost.models.regression.response import States
@@ -24,6 +24,9 @@ _INFORMATION_ROWS, _TILT_INFORMATION_ROWS = 20_000, 2000
 _CROWDED, _STEEP = 10, 3.0
 _SEPARATED = 0.02  # of the cases
 _MANY_DRAWS, _FEW_CASES = 64, 100
+_CENTRED, _CENTRING_ROWS = 16, 3000  # the fewest draws, and the most rows, that find the centre
+_WIDE = 1.1  # an allowance that would move the probabilities' mean
+_SLACK = 1.5, 5.0  # A draw may cost so many times the normal's log likelihood, and so much more.
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,36 +82,57 @@ class StatesFit:
             )
         return cls(states, features, Coefficients(problem, normal, sample), cells, evidence, passes)
 
-    def draws(self, versions: Ints, rng: np.random.Generator) -> Categorical:
+    def draws(
+        self, versions: Ints, rng: np.random.Generator, allowance: Allowance = EXACT
+    ) -> Categorical:
         """Draw the coefficients."""
-        fit, scores = self.fit, self.fit.normals(len(versions), rng)
+        fit, count, times = self.fit, len(versions), allowance.states
         if not self.states.functions:
-            return self.assembled(scores, len(versions))
-        if designed := sandwich.is_needed(fit):
-            scores = sandwich.scores(fit, self._residuals(), len(scores), rng)
+            return self.assembled(fit.normals(count, rng), count)
         # A tilt starts from a fit that is about right, and so is near enough to normal.
         rarest = np.bincount(self.cells, self.problem.weights, len(self.states.values)).min()
         steep = not len(self.problem.base) and self._is_separated(rng)
-        if steep or (not len(self.problem.base) and rarest < _CROWDED * fit.normal.mode.size):
-            sizes = (
-                len(self.cells),
-                int(fit.problem.widths[0]),
-                self.states.functions,
-                len(self.states.values),
-            )
-            likelihood = partial(self._likelihood, slice(None))
-            # A few draws of one of many networks are not worth the moves, unless cases are few.
-            worth = not designed and (
-                steep or len(scores) >= _MANY_DRAWS or self.problem.weights.sum() < _FEW_CASES
-            )
-            if worth and budgets.refining(len(scores), *sizes) <= budgets.REFINING * len(scores):
-                scores = fit.refined(scores, likelihood, rng)
-            else:
-                scores += fit.centre(likelihood, rng)
-        scores += fit.shifts(
-            lambda places, tilts: self._likelihood(places, tilts)[1], versions[: len(scores)]
+        skewed = steep or (not len(self.problem.base) and rarest < _CROWDED * fit.normal.mode.size)
+        designed, sizes = sandwich.is_needed(fit), (len(self.cells), int(fit.problem.widths[0]))
+        # A few draws of one of many networks are not worth the moves, unless cases are few.
+        worth = steep or count >= _MANY_DRAWS or self.problem.weights.sum() < _FEW_CASES
+        cost = budgets.refining(count, *sizes, self.states.functions, len(self.states.values))
+        refining = skewed and worth and not designed and cost <= budgets.REFINING * count
+        settling = times > _WIDE or steep or (skewed and not refining)
+        scores = fit.normals(max(count, _CENTRED * settling), rng)
+        if designed:
+            scores = sandwich.scores(fit, self._residuals(), len(scores), rng)
+        gaps = fit.coloured(scores)
+        usual = (scores**2 - fit.normal.precision * gaps**2).sum(axis=(1, 2)) / 2
+        if refining:
+            gaps = fit.coloured(fit.refined(scores, partial(self._likelihood, slice(None)), rng))
+        gaps = fit.widened(gaps, times)
+        if settling:
+            limits = _SLACK[0] * times**2 * np.maximum(usual, usual.mean()) + _SLACK[1]
+            gaps = fit.settled(gaps, limits, self._misfit())
+        gaps = gaps[:count]
+        shifts = fit.shifts(
+            lambda places, tilts: self._likelihood(places, tilts)[1], versions[: len(gaps)]
         )
-        return self.assembled(fit.normal.mode + fit.coloured(scores), len(versions))
+        return self.assembled(fit.normal.mode + gaps + fit.coloured(shifts), count)
+
+    def _misfit(self) -> Misfit:
+        """Measure deviations by the divergence from the mode, which a part of the rows can tell."""
+        weights, mode = self.problem.weights, self.fit.normal.mode[np.newaxis]
+        places = np.arange(len(weights))
+        if len(weights) > _CENTRING_ROWS > 50 * self.fit.normal.own.shape[1]:
+            marks = (np.arange(_CENTRING_ROWS) + 0.5) * (each := weights.sum() / _CENTRING_ROWS)
+            places, counts = np.unique(weights.cumsum().searchsorted(marks), return_counts=True)
+            weights = each * counts
+        rows = self.fit.rows(places)
+        best, pulls = self._likelihood(places, usual := rows.forward(mode), weights)
+
+        def misfit(gaps: Floats) -> tuple[Floats, Floats]:
+            logs, misses = self._likelihood(places, usual + (moves := rows.forward(gaps)), weights)
+            linear = moves.reshape(len(moves), -1) @ pulls.ravel()
+            return best - logs + linear, rows.backward(pulls - misses)
+
+        return misfit
 
     def _is_separated(self, rng: np.random.Generator) -> bool:
         """Whether a coefficient is huge, or some rows' odds are extreme and bounded on one side."""
@@ -169,10 +193,12 @@ class StatesFit:
         fitted = self._likelihood(slice(None), self.fit.rows().forward(normal.mode[np.newaxis]))[0]
         return float(fitted[0] - (1 - normal.variance * normal.precision).sum())
 
-    def _likelihood(self, places: Any, tilts: Singles) -> tuple[Floats, Any]:
+    def _likelihood(
+        self, places: Any, tilts: Singles, weights: Floats | None = None
+    ) -> tuple[Floats, Any]:
         base = self.problem.base[:, places] if len(self.problem.base) else None
         logs, misses = np.zeros(len(tilts)), np.zeros(tilts.shape, np.float32)
-        cases = self.cells[places], self.problem.weights[places]
+        cases = self.cells[places], self.problem.weights[places] if weights is None else weights
         kernels.likelihood(self.states.at(tilts, base), *cases, logs, misses)
         return logs, misses
 
