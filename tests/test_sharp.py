@@ -63,10 +63,33 @@ def test_rows_with_different_blanks_keep_their_samples_and_their_density():
 def test_a_ratio_of_near_copies_has_about_the_doubt_of_its_own_mean():
     rng = np.random.default_rng(0)
     width = rng.lognormal(1.7, 0.2, 3000)
-    height = width * rng.normal(0.62, 0.02, 3000)
+    height = width * rng.normal(0.62, 0.01, 3000)
     ratio = 100 * height / width + rng.normal(0, 0.3, 3000)
     frame = pd.DataFrame({"width": width, "height": height, "ratio": ratio})
-    edges = [("width", "height"), ("width", "ratio"), ("height", "ratio")]
-    mean, error = bp.fit(edges, frame).query("ratio").mean, frame["ratio"].sem()
-    assert mean.lower < ratio.mean() < mean.upper
-    assert mean.upper - mean.lower < 4 * (4 * error)
+    post = bp.fit([("width", "height"), ("width", "ratio"), ("height", "ratio")], frame)
+    mean = post.query("ratio", given={"width": 5.5, "height": 3.41}).mean
+    assert [mean.lower, mean.upper] == pytest.approx([62, 62], abs=0.06)
+
+
+def assert_like_counts(post, column):
+    shares, table = column.value_counts(normalize=True), post.query(column.name).table
+    assert table["probability"].to_dict() == pytest.approx(shares.to_dict(), abs=0.015)
+    assert (table["upper"] - table["lower"]).max() < 12 * 0.5 / len(column) ** 0.5
+
+
+def test_states_that_a_number_separates_keep_their_shares():
+    rng = np.random.default_rng(0)
+    plan = rng.choice(5, 20_000, p=[0.55, 0.2, 0.07, 0.13, 0.05])
+    limit = np.array([0, 8.0, 7.4, 6.9, 6.7])[plan] - (plan > 0) * rng.integers(8, size=20_000) / 40
+    frame = pd.DataFrame({"limit": limit, "plan": np.array([0, 25, 50, 95, 100])[plan]})
+    assert_like_counts(bp.fit([("limit", "plan")], frame), frame["plan"])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_copy_with_blank_cells_and_a_rare_state_keeps_its_shares(seed):
+    rng = np.random.default_rng(seed)
+    kind = rng.choice(list("uy"), 700, p=[0.75, 0.25]).astype(object)
+    kind[:2], kind[2:8] = "l", None
+    frame = pd.DataFrame({"kind": kind, "copy": kind, "x": rng.lognormal(size=700)})
+    edges = [("kind", "copy"), ("x", "copy")]
+    assert_like_counts(bp.fit(edges, frame), frame["copy"].dropna())

@@ -28,6 +28,7 @@ _PROJECTIONS, _HALVINGS = 30, 20
 
 # Given the predictors: the log likelihood, and its derivatives by them.
 Likelihood = Callable[[Singles], tuple[Floats, Floats]]
+# Given deviations from the mode: the log likelihood that each loses, and the gradient of that.
 Misfit = Callable[[Floats], tuple[Floats, Floats]]
 
 
@@ -185,13 +186,16 @@ class Coefficients:
             usual *= min(0.4 + 0.8 * taken.mean(), 1.0)
         return z
 
-    def settled(self, gaps: Floats, limits: Floats, misfit: Misfit) -> Floats:
-        """Bring deviations back to where the cases allow them, and centre them.
+    def cost(self, scores: Floats) -> Floats:
+        """Return the log likelihood that standard normals lose, were the posterior normal."""
+        kept = scores**2 - self.normal.precision * self.coloured(scores) ** 2
+        return np.asarray(kept.sum(axis=(1, 2)) / 2)
 
-        `misfit` gives what each costs in log likelihood, and that cost's gradient. One that costs
-        more than its limit takes Polyak's (1969) steps, which leave the harmless directions alone.
-        Then all are shifted until their mean gradient vanishes, as it does under the best normal
-        approximation (Opper and Archambeau, 2009).
+    def tamed(self, gaps: Floats, limits: Floats, misfit: Misfit) -> tuple[Floats, Floats, Floats]:
+        """Bring deviations back to where the cases allow them. Also return their misfit.
+
+        One that costs more than its limit takes Polyak's (1969) steps, which leave the harmless
+        directions alone.
         """
         gaps, (costs, slopes) = gaps.copy(), misfit(gaps)
         for turn in range(_PROJECTIONS + _HALVINGS):
@@ -204,11 +208,18 @@ class Coefficients:
             else:
                 gaps[far] *= 0.7
             costs[far], slopes[far] = misfit(gaps[far])
+        return gaps, costs, slopes
+
+    def centred(self, gaps: Floats, costs: Floats, slopes: Floats, misfit: Misfit) -> Floats:
+        """Shift deviations together, until their mean gradient vanishes.
+
+        So it does under the best normal approximation (Opper and Archambeau, 2009).
+        """
         precision, reach = self.normal.precision, 1.0
         for _ in range(_MOVES):
             move = -reach * self.whitened((slopes + precision * gaps).mean(axis=0, keepdims=True))
             moved = gaps + self.coloured(move)
-            if (move**2).sum() < 0.3 and not turn:
+            if (move**2).sum() < 0.3 * reach**2:
                 return moved
             tried = misfit(moved)
             gain = (costs - tried[0]).sum() + (precision * (gaps**2 - moved**2)).sum() / 2

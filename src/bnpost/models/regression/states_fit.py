@@ -25,6 +25,7 @@ _CROWDED, _STEEP = 10, 3.0
 _SEPARATED = 0.02  # of the cases
 _MANY_DRAWS, _FEW_CASES = 64, 100
 _CENTRED, _CENTRING_ROWS = 16, 3000  # the fewest draws, and the most rows, that find the centre
+_MISSING = 5.0  # the most that a completion may cost under separation, in usual draws
 _WIDE = 1.1  # an allowance that would move the probabilities' mean
 _SLACK = 1.5, 5.0  # A draw may cost so many times the normal's log likelihood, and so much more.
 
@@ -102,19 +103,20 @@ class StatesFit:
         scores = fit.normals(max(count, _CENTRED * settling), rng)
         if designed:
             scores = sandwich.scores(fit, self._residuals(), len(scores), rng)
-        gaps = fit.coloured(scores)
-        usual = (scores**2 - fit.normal.precision * gaps**2).sum(axis=(1, 2)) / 2
+        usual = np.maximum(costs := fit.cost(scores), costs.mean()) * times**2
         if refining:
-            gaps = fit.coloured(fit.refined(scores, partial(self._likelihood, slice(None)), rng))
-        gaps = fit.widened(gaps, times)
+            scores = fit.refined(scores, partial(self._likelihood, slice(None)), rng)
+        gaps, limits = fit.widened(fit.coloured(scores), times), _SLACK[0] * usual + _SLACK[1]
         if settling:
-            limits = _SLACK[0] * times**2 * np.maximum(usual, usual.mean()) + _SLACK[1]
-            gaps = fit.settled(gaps, limits, self._misfit())
-        gaps = gaps[:count]
+            gaps = fit.centred(*fit.tamed(gaps, limits, misfit := self._misfit()), misfit)
         shifts = fit.shifts(
             lambda places, tilts: self._likelihood(places, tilts)[1], versions[: len(gaps)]
         )
-        return self.assembled(fit.normal.mode + gaps + fit.coloured(shifts), count)
+        gaps, limits = gaps[:count] + fit.coloured(shifts), limits[:count]
+        if steep and shifts.any():
+            more = np.minimum(2 * fit.cost(shifts), _MISSING * costs.mean())
+            gaps = fit.tamed(gaps, limits + more, misfit)[0]
+        return self.assembled(fit.normal.mode + gaps, count)
 
     def _misfit(self) -> Misfit:
         """Measure deviations by the divergence from the mode, which a part of the rows can tell."""
