@@ -9,6 +9,8 @@ from scipy.stats import norm
 
 import bnpost as bp
 from bnpost.models.ancestral import Placed, even_scores, weighted
+from bnpost.models.local import Inputs
+from bnpost.models.regression.design import Plan
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::bnpost.BnpostWarning")]
 A, B = np.random.default_rng(0).normal(50, 10, (2, 400)).round(2)
@@ -64,17 +66,13 @@ def test_a_ratio_of_near_copies_has_about_the_doubt_of_its_own_mean():
     rng = np.random.default_rng(0)
     width = rng.lognormal(1.7, 0.2, 3000)
     height = width * rng.normal(0.62, 0.01, 3000)
-    ratio = 100 * height / width + rng.normal(0, 0.3, 3000)
-    frame = pd.DataFrame({"width": width, "height": height, "ratio": ratio})
-    post = bp.fit([("width", "height"), ("width", "ratio"), ("height", "ratio")], frame)
-    mean = post.query("ratio", given={"width": 5.5, "height": 3.41}).mean
-    assert [mean.lower, mean.upper] == pytest.approx([62, 62], abs=0.06)
-
-
-def assert_like_counts(post, column):
-    shares, table = column.value_counts(normalize=True), post.query(column.name).table
-    assert table["probability"].to_dict() == pytest.approx(shares.to_dict(), abs=0.015)
-    assert (table["upper"] - table["lower"]).max() < 12 * 0.5 / len(column) ** 0.5
+    length = width * rng.normal(1, 0.005, 3000)
+    ratio = 200 * height / (width + length) + rng.normal(0, 0.3, 3000)
+    frame = pd.DataFrame({"width": width, "height": height, "length": length, "ratio": ratio})
+    edges = [("width", "height"), ("width", "length"), *((v, "ratio") for v in frame.columns[:3])]
+    mean = bp.fit(edges, frame).query("ratio").mean
+    assert mean.lower < ratio.mean() < mean.upper
+    assert mean.upper - mean.lower < 1.5 * 3.92 * frame["ratio"].sem()
 
 
 def test_states_that_a_number_separates_keep_their_shares():
@@ -82,14 +80,21 @@ def test_states_that_a_number_separates_keep_their_shares():
     plan = rng.choice(5, 20_000, p=[0.55, 0.2, 0.07, 0.13, 0.05])
     limit = np.array([0, 8.0, 7.4, 6.9, 6.7])[plan] - (plan > 0) * rng.integers(8, size=20_000) / 40
     frame = pd.DataFrame({"limit": limit, "plan": np.array([0, 25, 50, 95, 100])[plan]})
-    assert_like_counts(bp.fit([("limit", "plan")], frame), frame["plan"])
+    table = bp.fit([("limit", "plan")], frame).query("plan").table
+    shares = frame["plan"].value_counts(normalize=True)
+    assert table["probability"].to_dict() == pytest.approx(shares.to_dict(), abs=0.01)
+    assert (table["upper"] - table["lower"]).max() < 0.04
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_copy_with_blank_cells_and_a_rare_state_keeps_its_shares(seed):
-    rng = np.random.default_rng(seed)
+def test_one_odd_completion_does_not_upset_a_copy():
+    rng = np.random.default_rng(0)
     kind = rng.choice(list("uy"), 700, p=[0.75, 0.25]).astype(object)
-    kind[:2], kind[2:8] = "l", None
-    frame = pd.DataFrame({"kind": kind, "copy": kind, "x": rng.lognormal(size=700)})
-    edges = [("kind", "copy"), ("x", "copy")]
-    assert_like_counts(bp.fit(edges, frame), frame["copy"].dropna())
+    kind[:2] = "l"
+    frame = pd.DataFrame({"copy": kind, "kind": kind, "x": rng.lognormal(size=700)})
+    frame.loc[2:7, ["copy", "kind"]] = None
+    models = bp.Regression().local_models(bp.read_cases(frame))
+    filled = np.ones((16, 12))
+    filled[0, 6:9] = 2  # In the first completion three cases of kind "y" have "u" in the copy.
+    fit = models.using(models.observed.completed(filled)).finished(Plan(0, (1,), (2,), "network"))
+    at = Inputs({1: np.full((1, 1, 1), 2.0), 2: np.ones((1, 1, 1))})
+    assert fit.draws(np.zeros(16, int), rng).given(at).shares[:, 2].mean() > 0.85

@@ -25,7 +25,7 @@ _CROWDED, _STEEP = 10, 3.0
 _SEPARATED = 0.02  # of the cases
 _MANY_DRAWS, _FEW_CASES = 64, 100
 _CENTRED, _CENTRING_ROWS = 16, 3000  # the fewest draws, and the most rows, that find the centre
-_MISSING = 5.0  # the most that a completion may cost under separation, in usual draws
+_MISSING = 5.0  # the most that a completion may cost where states are rare, in usual draws
 _WIDE = 1.1  # an allowance that would move the probabilities' mean
 _SLACK = 1.5, 5.0  # A draw may cost so many times the normal's log likelihood, and so much more.
 
@@ -113,9 +113,9 @@ class StatesFit:
             lambda places, tilts: self._likelihood(places, tilts)[1], versions[: len(gaps)]
         )
         gaps, limits = gaps[:count] + fit.coloured(shifts), limits[:count]
-        if steep and shifts.any():
+        if skewed and shifts.any():
             more = np.minimum(2 * fit.cost(shifts), _MISSING * costs.mean())
-            gaps = fit.tamed(gaps, limits + more, misfit)[0]
+            gaps = fit.tamed(gaps, limits + more, self._misfit())[0]
         return self.assembled(fit.normal.mode + gaps, count)
 
     def _misfit(self) -> Misfit:
