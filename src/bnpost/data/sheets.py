@@ -34,7 +34,8 @@ def read_sheet(content: bytes, name: str, reading: Reading) -> Grid:
         parts = _xlsx_sheets(content, name)
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         title, notes = _chosen(book, parts, name, reading.sheet)
-        sheet = book.get_sheet_by_name(title)
+        # Calamine knows the merged cells of .xlsx and .xls, and of no other archive.
+        sheet = book.get_sheet_by_name(title, load_merged_cells=bool(parts) or content[:2] != b"PK")
     except (CalamineError, zipfile.BadZipFile, KeyError, ElementTree.ParseError) as error:
         remedy = (
             "If a sheet has a stray cell far from its table, delete that."
