@@ -105,6 +105,7 @@ def summary(drivers: Drivers, nuances: Sequence[str]) -> Box:
         overall = figure(shown[0], drivers.overall)
         text = f"Overall, the {subject(shown[0])} is {overall}."
     header = ["Most telling first", "Highest", "Lowest", f"Gap, {LEVEL:.0%} interval"]
+    text += " Each bar runs from the lowest figure to the highest."
     blocks: list[Block] = [Paragraph(text), Table(header, [_row(p, drivers) for p in shown])]
     blocks += map(Paragraph, nuances)
     after = []
