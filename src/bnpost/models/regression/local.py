@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _CLEARLY = 0.95
 _TILTING = 4  # inputs
+_THINNED = 6000  # rows
 _PREDICTORS, _WEAK_PREDICTORS = 6, 20  # of a variable's missing cells
 
 
@@ -39,6 +40,15 @@ class RegressionModels:
     def using(self, observed: Observations) -> "RegressionModels":
         """Return the same prior for other rows."""
         return replace(self, observed=observed)
+
+    def thinned(self, seed: int) -> "RegressionModels":
+        """Take a random part of many rows, for fits that are only compared."""
+        observed = self.observed
+        if len(observed.weights) <= 2 * _THINNED or observed.groups:
+            return self
+        every = observed.rows(None, range(len(observed.values))).version(0)
+        kept = np.random.default_rng([seed, 16]).permutation(len(every.rows))[:_THINNED]
+        return self.using(observed.part(every.part(np.sort(kept))))
 
     def family(self, child: int, parents: Iterable[int]) -> Plan:
         """Plan a variable's model in a network."""

@@ -33,8 +33,6 @@ from bnpost.models.sampled.model import SampledModel
 from bnpost.render.page import Simulator
 from bnpost.structure.knowledge import dag_prior
 
-_MEASURED = 6000  # rows
-
 
 @dataclass(frozen=True, eq=False)
 class RegressionModel(SampledModel):
@@ -156,12 +154,7 @@ class RegressionModel(SampledModel):
 
     def measuring(self) -> SampledModels:
         """Take a random part of many rows, since every link needs two fits."""
-        observed = self.models.observed
-        if len(observed.weights) <= 2 * _MEASURED or observed.groups:
-            return self.models
-        every = observed.rows(None, range(len(observed.values))).version(0)
-        kept = np.random.default_rng([self.seed, 16]).permutation(len(every.rows))[:_MEASURED]
-        return self.models.using(observed.part(every.part(np.sort(kept))))
+        return cast(RegressionModels, self.models).thinned(self.seed)
 
     def bearing(self, scope: Scope, rows: Sequence[Evidence]) -> set[int]:
         """Leave out the findings that every allowed graph d-separates from a scope."""
