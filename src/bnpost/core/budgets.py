@@ -28,7 +28,8 @@ GAUSSIAN_KICKS = 600  # per walker and round: scores are cheap, and kicks would 
 MCMC, WIDE_MCMC = 28.0, 90.0  # four chains with their search and warm-up; see `mcmc`
 MCMC_SEARCH_SHARE, MCMC_WARM_UP_SHARE = 0.1, 0.3  # of that, gone at most after each stage
 CORRECTING = 3.0  # the full fits that correct a regression's quick score
-RESCORING = 1.0  # and those of the leading structures that it found
+NEIGHBOURS = 3.0  # the surcharge for large families, in ranking the neighbours of the best graphs
+RESCORING = 1.0  # the full fits of the leading structures that a quick score found
 
 
 def mcmc(variables: int) -> float:

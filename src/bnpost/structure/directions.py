@@ -25,7 +25,8 @@ from bnpost.core.knowledge import DagPrior
 from bnpost.core.mixture import Mixture
 from bnpost.structure.learned import Learned
 
-_DRAWS = 400
+_DRAWS, _FEWEST = 400, 64
+_DENSE = 1e7  # draws × edges × variables, past which there are fewer draws
 _STEPS = 3e7  # in all, counted as edges × variables
 # τ for each neighbour that a variable has on average beyond those in a chain of three.
 # `benchmarks/effects.py FOLDER --only arrows` shows what it gives.
@@ -50,7 +51,8 @@ def spread(
     sizes = strengths**2 / small**0.5
     weights = np.nan_to_num(space.edge_weights).clip(-300, 300)
     odds = np.exp(weights - weights.T)
-    for member in learned.mixture.evenly(_DRAWS).tolist():
+    draws = int(np.clip(_DENSE / max(size * links.sum() / 2, 1), _FEWEST, _DRAWS))
+    for member in learned.mixture.evenly(draws).tolist():
         edges = np.array(learned.mixture.dag(member).edges, dtype=np.int64).reshape(-1, 2)
         sweeps = int(min(30 + 2 * size**2, 30 + _STEPS / _DRAWS / size / max(len(edges), 1)))
         _walk(edges, fixed, odds, sizes, sweeps, rng, shares)

@@ -8,8 +8,9 @@ from typing import Literal
 
 import numpy as np
 
+from bnpost.core import budgets
 from bnpost.core.arrays import Floats
-from bnpost.core.graph import Dag, Family, paths
+from bnpost.core.graph import Dag, Family, padded, paths
 from bnpost.core.knowledge import DagPrior
 from bnpost.core.mixture import Mixture
 from bnpost.core.notes import Notes
@@ -107,6 +108,7 @@ def neighbourhood(scorer: Score, space: DagPrior, starts: Sequence[Dag], most: i
     heapq.heapify(waiting)
     met: dict[Dag, float] = {}
     leaders: list[float] = []
+    spent = 0.0
     while waiting:
         loss, _, origin, changes = heapq.heappop(waiting)
         floor = leaders[0] if len(leaders) == most else -np.inf
@@ -118,6 +120,9 @@ def neighbourhood(scorer: Score, space: DagPrior, starts: Sequence[Dag], most: i
             continue
         met[dag] = -loss
         (heapq.heappushpop if len(leaders) == most else heapq.heappush)(leaders, -loss)
+        spent += scorer.surcharge(*padded(changes)) if changes else 0.0
+        if spent > budgets.NEIGHBOURS:  # Far from a top, the walk would climb for minutes.
+            continue
         for gain, move in _moves(local, dag, floor + loss, min(most, 64)):
             heapq.heappush(waiting, (loss - gain, next(arrival), dag, move))
     return sorted(met, key=lambda dag: -met[dag])[:most]
