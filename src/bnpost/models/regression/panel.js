@@ -14,7 +14,8 @@ async function bnpostEngine(model, unpack) {
   const RECENT = 32, SLACK = 0.1; // samples that place a fence, and its least reach as a share of the cases' range
   // The standard error of a bar, or of an end of its interval, may be a probability or a share of the interval's width.
   const ENOUGH = 0.003, OF_WIDTH = 1 / 25;
-  const CLOSE = 0.4, ROUGH = 2; // multiples of that: the goal while it is cheap, and what is not good enough
+  // Multiples of that: the goal while it is cheap, and where two standard errors pass what the page claims.
+  const CLOSE = 0.4, ROUGH = 2.5;
   const LITTLE_WORK = 1.5e8, MOST_WORK = 8e8; // multiplications, or their like, for one question
   const SLICES = [0.003, 0.017, 0.06, 0.17, 0.25, 0.25, 0.17, 0.06, 0.017, 0.003]; // as in noise.py
   let state = 0, work = 0;
