@@ -129,7 +129,8 @@ def test_an_exact_sum_does_not_starve_the_sampler(read):
     value, lower, upper = reader.mean("a")
     expected = np.polyval(np.polyfit(a + b, a, 1), 120)
     assert value == pytest.approx(expected, abs=1)
-    assert 0.5 < upper - lower < 4
+    mean = reader.model.query("a", given={"total": 120}).mean
+    assert 0.8 < (upper - lower) / (mean.upper - mean.lower) < 1.7
     reader.type("a", 65)
     assert reader.mean("b") == pytest.approx([55] * 3, abs=0.01)
 
