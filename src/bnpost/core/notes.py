@@ -111,9 +111,11 @@ def conditional_phrase(
 def word(variable: Variable, state: State) -> str:
     """Call a state by its label, or a range in words: ``31 or more`` for ``>=31``."""
     text = variable.word(state)
-    if isinstance(state, float) and state not in variable.state_labels:
+    if state in variable.state_labels:
+        return text
+    if isinstance(state, float):
         return text.removesuffix(".0")
-    if variable.bins is None or state in variable.state_labels:
+    if variable.bins is None:
         return text
     dated = variable.bins.kind == "date"
     if text.startswith(">="):

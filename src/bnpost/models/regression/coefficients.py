@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _MOST_NUMBERS = 2**23  # in all the draws of one model, past which draws repeat
 _CHUNK = 2**21  # features × rows at once
 _MOVES, _LEAPS = 5, 3
-_PROJECTIONS, _HALVINGS = 30, 20
+_PROJECTIONS, _SHRINKINGS = 30, 20
 
 # Given the predictors: the log likelihood, and its derivatives by them.
 Likelihood = Callable[[Singles], tuple[Floats, Floats]]
@@ -198,7 +198,7 @@ class Coefficients:
         directions alone.
         """
         gaps, (costs, slopes) = gaps.copy(), misfit(gaps)
-        for turn in range(_PROJECTIONS + _HALVINGS):
+        for turn in range(_PROJECTIONS + _SHRINKINGS):
             if not (far := costs > limits).any():
                 break
             if turn < _PROJECTIONS:

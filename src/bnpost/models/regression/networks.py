@@ -12,9 +12,9 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from bnpost.core import budgets, parallel
+from bnpost.core import budgets
 from bnpost.core.arrays import Bools, Floats, Ints
-from bnpost.core.graph import Dag, Family, paths
+from bnpost.core.graph import Dag, paths
 from bnpost.core.support import Support
 from bnpost.models.draws import DRAWS_PER_GRAPH, GRAPHS, Drawn, Lazy, drawn_graphs
 from bnpost.models.local import Conditional
@@ -168,9 +168,10 @@ class Planner:
 
     def _varied(self, dags: list[Dag], rng: np.random.Generator) -> list[Dag]:
         """Reverse covered edges (Chickering, 1995) at random, under a tempered evidence."""
-        models, found, known = self.models.thinned(self.state.setup.seed), [], dict[Family, float]()
-        marks, spent, cases = self.models.observed.intervened, 0.0, models.columns.cases
-        cases = cases if models is self.models else models.observed.weights.sum()
+        assert self.state.source is not None
+        models, found, spent = self.models.thinned(self.state.setup.seed), [], 0.0
+        score, marks = models.score(self.state.source), self.models.observed.intervened
+        cases = models.columns.cases if models is self.models else models.observed.weights.sum()
         free, heat = self.space & self.space.T, max(_TEMPER * cases, 1.0)
         if marks is not None:
             free &= (
@@ -191,14 +192,11 @@ class Planner:
                     (v, tuple(sorted(parents[a] | more)))
                     for v, more in ((a, {b}), (b, set()), (a, set()), (b, {a}))
                 ]
-                new = [each for each in four if each not in known]
-                cost = sum(models.seconds(*each) for each in new)
+                cost = sum(map(score.seconds, four))
                 if spent + cost > budgets.REVERSING * (k + 1) / len(dags):
                     continue
                 spent += cost
-                with parallel.single_threaded_blas():
-                    known.update(zip(new, parallel.run_here(models.evidence, new), strict=True))
-                if rng.logistic() * heat < np.dot([1, 1, -1, -1], [known[each] for each in four]):
+                if rng.logistic() * heat < np.dot([1, 1, -1, -1], score.families(four)):
                     parents[a], parents[b] = parents[a] | {b}, parents[b] - {a}
             found.append(Dag(tuple(tuple(sorted(each)) for each in parents)))
         return found

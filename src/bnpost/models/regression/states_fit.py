@@ -1,7 +1,7 @@
 """Fit a regression for states: its evidence, and draws of its posterior."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -107,15 +107,16 @@ class StatesFit:
         if refining:
             scores = fit.refined(scores, partial(self._likelihood, slice(None)), rng)
         gaps, limits = fit.widened(fit.coloured(scores), times), _SLACK[0] * usual + _SLACK[1]
+        misfit = cache(self._misfit)
         if settling:
-            gaps = fit.centred(*fit.tamed(gaps, limits, misfit := self._misfit()), misfit)
+            gaps = fit.centred(*fit.tamed(gaps, limits, misfit()), misfit())
         shifts = fit.shifts(
             lambda places, tilts: self._likelihood(places, tilts)[1], versions[: len(gaps)]
         )
         gaps, limits = gaps[:count] + fit.coloured(shifts), limits[:count]
         if skewed and shifts.any():
             more = np.minimum(2 * fit.cost(shifts), _MISSING * costs.mean())
-            gaps = fit.tamed(gaps, limits + more, self._misfit())[0]
+            gaps = fit.tamed(gaps, limits + more, misfit())[0]
         return self.assembled(fit.normal.mode + gaps, count)
 
     def _misfit(self) -> Misfit:
